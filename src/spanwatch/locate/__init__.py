@@ -1,0 +1,5 @@
+"""From a change in shapes to a place and a depth."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""Natural frequencies, damping and shapes, from the response alone."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

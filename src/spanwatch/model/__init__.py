@@ -1,0 +1,5 @@
+"""Assembles the stages into methods: fit, train, check, survey and evaluate."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

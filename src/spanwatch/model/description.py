@@ -1,0 +1,51 @@
+"""A recording reduced to its segments' features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from spanwatch.io.entry import Entry
+
+
+@dataclass(frozen=True)
+class Description:
+    """Everything that learning and judging need from one recording.
+
+    Every array in `arrays` and `conditions` has one row for each segment. `arrays["features"]` is the
+    feature table; `arrays["faults"]` holds the cutter's fault codes, where it gives any. `observations` are
+    the cross-spectra of consecutive stretches, for modes and locations. `problem` says why there is
+    nothing to judge.
+    """
+
+    entry: Entry
+    group: str
+    starts_s: np.ndarray = field(default_factory=lambda: np.empty(0))
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    conditions: Mapping[str, np.ndarray] = field(default_factory=dict)
+    observations: tuple[Any, ...] = ()
+    time: datetime | None = None
+    notes: tuple[str, ...] = ()
+    problem: str | None = None
+
+    @property
+    def features(self) -> np.ndarray:
+        """(segments, features)."""
+        return self.arrays["features"]
+
+    def __len__(self) -> int:
+        return len(self.starts_s)
+
+    def take(self, rows: slice | np.ndarray) -> "Description":
+        """Only these segments."""
+        return replace(
+            self,
+            starts_s=self.starts_s[rows],
+            arrays={name: values[rows] for name, values in self.arrays.items()},
+            conditions={name: values[rows] for name, values in self.conditions.items()},
+        )
+
+    def with_features(self, features: np.ndarray) -> "Description":
+        return replace(self, arrays={**self.arrays, "features": features})

@@ -1,0 +1,20 @@
+"""What a model expects of a recording."""
+
+from dataclasses import dataclass
+
+from spanwatch.stored import Stored
+
+KINDS = ("sound", "vibration", "features")
+
+
+@dataclass(frozen=True)
+class Layout(Stored):
+    """Every recording is brought to this rate, these channels and these units before it is cut.
+
+    Sound keeps the channels that it has, and its cutter makes them one. Feature tables have no rate.
+    """
+
+    kind: str
+    rate_hz: float | None
+    channels: tuple[str, ...]
+    units: tuple[str | None, ...]

@@ -1,0 +1,125 @@
+"""What a method must provide. `model.methods` holds one module for each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from spanwatch.model.description import Description
+from spanwatch.model.layout import Layout
+from spanwatch.recording import Recording
+from spanwatch.results import Fault, Location
+from spanwatch.segment.cut import Cut
+from spanwatch.stored import Stored
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How far a recording is from healthy, before calibration.
+
+    `scores` has one for each segment, NaN where it cannot be scored, and `score` is the recording's. Both
+    are on a scale where healthy ones are roughly normal, such as the logarithm of a distance. `unjudged`
+    says why the recording must be inconclusive. `doubt` says why it may be called damaged but not healthy.
+    """
+
+    scores: np.ndarray
+    score: float
+    faults: tuple[Fault, ...] = ()
+    notes: tuple[str, ...] = ()
+    unjudged: str | None = None
+    doubt: str | None = None
+
+
+@dataclass(frozen=True)
+class SpectrumBand:
+    """A recording's spectrum beside the band that holds 95% of the baseline's, for a chart."""
+
+    channel: str
+    frequencies_hz: np.ndarray
+    observed_db: np.ndarray
+    low_db: np.ndarray
+    high_db: np.ndarray
+
+
+class Scorer(Stored, ABC):
+    """What a method has learnt of health: a frozen dataclass of arrays that needs only NumPy."""
+
+    @abstractmethod
+    def assess(self, description: Description) -> Assessment:
+        """Runs for every recording, and for every held-out one in calibration, so it must be quick."""
+
+    def explain(self, description: Description) -> tuple[str, ...]:
+        """Which bands and channels moved, in which direction and by how much."""
+        return ()
+
+    def spectra(self, description: Description) -> tuple[SpectrumBand, ...]:
+        """For a chart; the channel that moved most comes first."""
+        return ()
+
+    def own_threshold(self) -> float | None:
+        """A published method's own limit on scores. Otherwise held-out groups set it."""
+        return None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The trained state of a recording, or None and a reason where it is unlike them all.
+
+    `scores` is each segment's evidence of damage, and `segment_states` each segment's own state.
+    """
+
+    state: str | None
+    probability: float | None
+    scores: np.ndarray
+    segment_states: tuple[str | None, ...]
+    locations: tuple[Location, ...] = ()
+    depth_mm: float | None = None
+    reasons: tuple[str, ...] = ()
+
+
+class Diagnoser(Stored, ABC):
+    """What a method has learnt of labelled states: a frozen dataclass of arrays that needs only NumPy."""
+
+    @abstractmethod
+    def diagnose(self, description: Description) -> Diagnosis: ...
+
+
+class Method(Stored, ABC):
+    """A recipe for one kind of signal: a frozen dataclass whose fields are the settings of `--set`."""
+
+    name: ClassVar[str]
+
+    def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
+        """Fills in the settings left open, such as the window or the band, from a few of the recordings."""
+        return self
+
+    def tuned(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Self:
+        """Fills in the settings that are searched for once, on the whole baseline."""
+        return self
+
+    @abstractmethod
+    def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
+        """The segments of a recording at the layout's rate. Raises `InputError` if none can be judged."""
+
+    @abstractmethod
+    def describe(self, cut: Cut) -> dict[str, np.ndarray]:
+        """Arrays with a row for each segment.
+
+        "features" is (segments, features), free of gain and strength of excitation. It is what `features`
+        exports, what states are learnt from, and what the effect of temperature is taken out of.
+        """
+
+    @abstractmethod
+    def feature_names(self, layout: Layout) -> Sequence[str]: ...
+
+    @abstractmethod
+    def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
+        """Runs once on the whole baseline, and once for each of up to a dozen held-out folds."""
+
+    def learn_states(self, labelled: Sequence[Description], layout: Layout, seed: int) -> Diagnoser:
+        """Learns each entry's state, locations and depths."""
+        from spanwatch.model.states import learn_states
+
+        return learn_states(labelled, layout)

@@ -1,0 +1,1 @@
+"""The methods: how each kind of signal is described and judged."""

@@ -1,0 +1,5 @@
+"""Unattended monitoring: the watcher, its history, alerts and the dashboard."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""Recordings to hits and windows, and checks of the sensors."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
