@@ -1,0 +1,9 @@
+from .beam import Beam as Beam
+from .beam import Hinge as Hinge
+from .beam import Modes as Modes
+from .crossing import simulate_beam as simulate_beam
+from .cuts import SawCut as SawCut
+from .cuts import cut_depth_mm as cut_depth_mm
+from .cuts import cut_flexibility_m as cut_flexibility_m
+from .cuts import section_loss as section_loss
+from .rig import Rig as Rig

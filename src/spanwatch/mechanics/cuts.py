@@ -1,0 +1,57 @@
+"""How much a cut across a rectangular section softens a beam."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spanwatch.errors import SettingError
+from spanwatch.mechanics.beam import Hinge
+
+# A fit to the energy released by an edge crack in bending, in rising powers of depth over height.
+_CRACK = (5.93, -19.69, 37.14, -35.84, 13.12)
+_RELATIVE_DEPTHS = np.linspace(0, 0.98, 981)
+
+
+@dataclass(frozen=True)
+class SawCut:
+    """An open cut across the beam's whole width. `width_mm` runs along the beam; 0 is a crack."""
+
+    position_m: float
+    depth_mm: float
+    width_mm: float = 6.0
+
+    def hinge(self, height_m: float) -> Hinge:
+        if not 0 <= self.depth_mm < 1000 * height_m:
+            raise SettingError(
+                f"A cut {self.depth_mm:g} mm deep does not fit a beam {1000 * height_m:g} mm high; "
+                "give a depth from 0 to less than the height."
+            )
+        return Hinge(
+            self.position_m, float(cut_flexibility_m(self.depth_mm, height_m, width_mm=self.width_mm))
+        )
+
+
+def cut_flexibility_m(depth_mm: ArrayLike, height_m: float, *, width_mm: float = 0.0) -> np.ndarray:
+    """A cut's `Hinge.flexibility_m`.
+
+    It adds two terms: the material beside the cut that no longer carries stress, as for an edge crack in
+    fracture mechanics, and the thinner section over the cut's own width.
+    """
+    relative = np.asarray(depth_mm) / (1000 * height_m)
+    crack = (
+        2 * height_m * (relative / (1 - relative)) ** 2 * np.polynomial.polynomial.polyval(relative, _CRACK)
+    )
+    return crack + width_mm / 1000 * ((1 - relative) ** -3 - 1)
+
+
+def cut_depth_mm(flexibility_m: ArrayLike, height_m: float, *, width_mm: float = 0.0) -> np.ndarray:
+    """The inverse of `cut_flexibility_m`, up to 98% of the height."""
+    depths_mm = 1000 * height_m * _RELATIVE_DEPTHS
+    known = cut_flexibility_m(depths_mm, height_m, width_mm=width_mm)
+    return np.interp(np.sqrt(np.maximum(flexibility_m, 0)), np.sqrt(known), depths_mm)
+
+
+def section_loss(depth_mm: ArrayLike, height_m: float) -> np.ndarray:
+    """The fraction of the section's bending stiffness that a cut takes away."""
+    return 1 - (1 - np.asarray(depth_mm) / (1000 * height_m)) ** 3

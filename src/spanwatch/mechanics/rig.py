@@ -1,0 +1,157 @@
+"""A beam with its sensors and its moving load. The defaults are the rig of Le-Ngoc et al. (2023)."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from spanwatch.errors import SettingError
+from spanwatch.mechanics.beam import Beam, Modes
+from spanwatch.mechanics.cuts import SawCut
+from spanwatch.results import HEALTHY_STATE
+
+REFERENCE_C = 20.0
+_USUAL_RATES_HZ = (50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000)
+# The paper's states as the depths of its three cuts. It has no H11.
+_PAPER_DEPTHS_MM = {
+    HEALTHY_STATE: (),
+    "H01": (3,),
+    "H02": (6,),
+    "H03": (9,),
+    "H04": (11,),
+    "H05": (11, 3),
+    "H06": (11, 6),
+    "H07": (11, 9),
+    "H08": (11, 11),
+    "H09": (11, 11, 6),
+    "H10": (11, 11, 9),
+    "H12": (11, 11, 11),
+}
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Everything about a simulated beam that stays the same from one recording to the next.
+
+    docs/simulators.md gives each default's source. `support_n_m` and `clamping_nm` are as in `Beam`.
+    `gains` has one for each sensor. The modulus falls by `softening_per_c` of itself for each degree, and
+    rises by `freezing_gain` of itself below 0 °C. `repeating` is the share of the roughness's variance
+    that is the same on every pass, and `surface_seed` chooses that surface.
+    """
+
+    spans_m: tuple[float, ...] = (1.2,)
+    width_m: float = 0.1
+    height_m: float = 0.017
+    modulus_pa: float = 10e9
+    density_kg_m3: float = 600.0
+    damping: float = 0.02
+    support_n_m: float | tuple[float, ...] = math.inf
+    clamping_nm: float | tuple[float, ...] = 0.0
+    softening_per_c: float = 0.0025
+    freezing_gain: float = 0.0
+    elements_per_span: int = 24
+
+    sensors: Mapping[str, float] = field(
+        default_factory=lambda: {f"K{number}": round(0.15 * number, 2) for number in range(1, 8)}
+    )
+    gains: float | tuple[float, ...] = 1.0
+    sensor_kg: float = 0.025
+    sensor_hz: float = 105.0
+    noise_m_s2: float = 0.005
+    rate_hz: float = 2000.0
+
+    load_kg: float = 3.0
+    load_hz: float = 15.0
+    load_damping: float = 0.1
+    speed_range_m_s: tuple[float, float] = (0.377, 0.9425)
+    roughness_m: float = 20e-6
+    repeating: float = 0.5
+    surface_seed: int = 0
+
+    @classmethod
+    def like_paper(
+        cls,
+        spans_m: Sequence[float],
+        sensors: Mapping[str, float],
+        width_m: float | None = None,
+        height_m: float | None = None,
+    ) -> "Rig":
+        """Another beam, with load, speeds, surface and sensors scaled so that it moves as the paper's does."""
+        paper = cls()
+        longer = max(spans_m) / paper.spans_m[0]
+        width_m, height_m = width_m or paper.width_m * longer, height_m or paper.height_m * longer
+        heavier = longer * width_m * height_m / (paper.width_m * paper.height_m)
+        quicker = height_m / paper.height_m / longer**2
+        slowest, fastest = (speed * longer * quicker for speed in paper.speed_range_m_s)
+        return cls(
+            spans_m=tuple(spans_m),
+            width_m=width_m,
+            height_m=height_m,
+            sensors=dict(sensors),
+            sensor_kg=paper.sensor_kg * min(heavier, 1),
+            sensor_hz=paper.sensor_hz * quicker,
+            rate_hz=min(_USUAL_RATES_HZ, key=lambda rate: abs(math.log(rate / paper.rate_hz / quicker))),
+            load_kg=paper.load_kg * heavier,
+            load_hz=paper.load_hz * quicker,
+            speed_range_m_s=(slowest, fastest),
+            roughness_m=paper.roughness_m / quicker**2,
+        )
+
+    @property
+    def speeds_m_s(self) -> np.ndarray:
+        """The paper's V1 to V16."""
+        return np.linspace(*self.speed_range_m_s, 16)
+
+    def beam(self, temperature_c: float = REFERENCE_C) -> Beam:
+        frozen = (1 - math.tanh(temperature_c)) / 2
+        stiffer = 1 - self.softening_per_c * (temperature_c - REFERENCE_C) + self.freezing_gain * frozen
+        return Beam(
+            spans_m=self.spans_m,
+            rigidity_nm2=stiffer * self.modulus_pa * self.width_m * self.height_m**3 / 12,
+            mass_kg_m=self.density_kg_m3 * self.width_m * self.height_m,
+            support_n_m=self.support_n_m,
+            clamping_nm=self.clamping_nm,
+            point_masses=tuple((position, self.sensor_kg) for position in self.sensors.values()),
+        )
+
+    def modes(self, cuts: Sequence[SawCut] = (), temperature_c: float = REFERENCE_C) -> Modes:
+        """The modes that are simulated, without the load: six to a span, less any that would alias."""
+        modes = self.beam(temperature_c).modes(
+            [cut.hinge(self.height_m) for cut in cuts],
+            count=6 * len(self.spans_m),
+            elements_per_span=self.elements_per_span,
+        )
+        if not modes.frequencies_hz[0] < 0.2 * self.rate_hz:
+            raise SettingError(
+                f"A rate of {self.rate_hz:g} Hz is too low for a beam whose first mode is at "
+                f"{modes.frequencies_hz[0]:.3g} Hz; give over five times that."
+            )
+        return modes.below(self.rate_hz / 2)
+
+    def nearest_sensor(self, position_m: float) -> str:
+        return min(self.sensors, key=lambda name: abs(self.sensors[name] - position_m))
+
+    def paper_states(self) -> dict[str, tuple[SawCut, ...]]:
+        """The paper's twelve states: cuts beside the middle sensor, then the last, then the first.
+
+        Depths keep their share of the height on another beam.
+        """
+        places = sorted(self.sensors.values())
+        beside = 0.02 * max(self.spans_m) / 1.2
+        middle = places[len(places) // 2]
+        middle += beside if middle + beside < sum(self.spans_m) else -beside
+        positions = (
+            middle,
+            max(places[-1] - beside, beside),
+            min(places[0] + beside, sum(self.spans_m) - beside),
+        )
+        deeper = self.height_m / 0.017
+        cut = SawCut(0, 0, width_mm=6 * deeper)
+        return {
+            state: tuple(
+                replace(cut, position_m=round(position, 4), depth_mm=round(depth * deeper, 2))
+                for position, depth in zip(positions, depths, strict=False)
+            )
+            for state, depths in _PAPER_DEPTHS_MM.items()
+        }
