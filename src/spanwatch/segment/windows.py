@@ -1,0 +1,109 @@
+"""Cuts a vibration record into windows."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from spanwatch.errors import InputError, SettingError
+from spanwatch.recording import Recording
+from spanwatch.segment.cut import Cut
+from spanwatch.segment.sensors import screen
+
+PAPER_WINDOW_S = 10.0
+SHORTEST_WINDOW = 64
+_USUAL_WINDOWS = (1000, 100_000)
+_VALUES_IN_BATCH = 1 << 20
+
+
+def default_window_s(examples: Sequence[Recording]) -> float:
+    """10 s, changed as far as needed to hold 1,000 to 100,000 samples and to fit in a typical example."""
+    rate_hz = _rate_of(examples[0])
+    wanted = int(np.clip(round(PAPER_WINDOW_S * rate_hz), *_USUAL_WINDOWS))
+    longest_s = sorted(
+        max(end - start for start, end, _ in _stretches(one)) / _rate_of(one) for one in examples
+    )
+    available = round(longest_s[len(longest_s) // 4] * rate_hz)
+    if available < wanted:
+        # Leave room for records that are a little shorter, and keep to lengths that transform quickly.
+        quick = (odd << twos for odd in (1, 3, 5, 9, 15, 25, 45, 75, 125) for twos in range(1, 17))
+        wanted = max((length for length in quick if length <= 0.98 * available), default=0)
+    return max(wanted, SHORTEST_WINDOW) / rate_hz
+
+
+def cut_windows(recording: Recording, *, window_s: float) -> Iterator[Cut]:
+    """Batches of consecutive windows, as finite float32 with each window's first value taken off.
+
+    No window spans a gap, and what is left over before a gap or the end is dropped. Batches hold about a
+    million values, whatever the reader's blocks. `Cut.faults` has the faults that need no baseline.
+    """
+    rate_hz = _rate_of(recording)
+    length = round(window_s * rate_hz)
+    if length < SHORTEST_WINDOW:
+        raise SettingError(
+            f"A window of {window_s:g} s holds only {length} samples at {rate_hz:g} Hz; "
+            f"set window to {SHORTEST_WINDOW / rate_hz:g} s or more."
+        )
+    most = max(1, _VALUES_IN_BATCH // (length * len(recording.channels)))
+    reader = _Reader(recording.blocks())
+    found = False
+    for start, end, missing_s in _stretches(recording):
+        for first in range(start, end - length + 1, most * length):
+            values = reader.take(first, min(most, (end - first) // length) * length)
+            if count := len(values) // length:
+                found = True
+                samples = _levelled(values[: count * length].reshape(count, length, -1))
+                starts_s = (first + length * np.arange(count)) / rate_hz + missing_s
+                yield Cut(starts_s, samples, rate_hz, faults=screen(samples))
+    if not found:
+        longest_s = max(end - start for start, end, _ in _stretches(recording)) / rate_hz
+        raise InputError(
+            f"{recording.name} lasts {longest_s:g} s{' between gaps' if recording.gaps else ''}, less than "
+            f"one window of {window_s:g} s; record for longer, or fit with a shorter --set window=SECONDS."
+        )
+
+
+def _rate_of(recording: Recording) -> float:
+    if recording.rate_hz is None:
+        raise InputError(f"{recording.name} does not state its sampling rate; give it with --rate.")
+    return recording.rate_hz
+
+
+def _stretches(recording: Recording) -> Iterator[tuple[int, int, float]]:
+    """The first sample, the end and the time missing so far, of each part between gaps."""
+    edges = [0, *(gap.index for gap in recording.gaps), recording.samples]
+    missing_s = np.cumsum([0.0, *(gap.missing_s for gap in recording.gaps)])
+    return ((start, end, missing) for (start, end), missing in zip(pairwise(edges), missing_s, strict=True))
+
+
+def _levelled(windows: np.ndarray) -> np.ndarray:
+    """(windows, length, channels) -> float32 (windows, channels, length), less each first known value."""
+    by_channel = windows.transpose(0, 2, 1)
+    first = by_channel[..., :1].astype(np.result_type(windows.dtype, np.float32))
+    for window, channel, _ in np.argwhere(~np.isfinite(first)):
+        values = by_channel[window, channel]
+        first[window, channel] = values[np.isfinite(values).argmax()]
+    samples = np.empty(by_channel.shape, np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.subtract(by_channel, first, out=samples, casting="same_kind")
+
+
+class _Reader:
+    """Serves ranges of samples, in rising order, from blocks of any size."""
+
+    def __init__(self, blocks: Iterator[np.ndarray]) -> None:
+        self._blocks = blocks
+        self._block = np.empty((0, 0))
+        self._start = 0
+
+    def take(self, first: int, count: int) -> np.ndarray:
+        """Fewer than `count` if the blocks end early."""
+        parts = []
+        while True:
+            part = self._block[max(first - self._start, 0) : first + count - self._start]
+            if len(part):
+                parts.append(part)
+            end = self._start + len(self._block)
+            if end >= first + count or (block := next(self._blocks, None)) is None:
+                return parts[0] if len(parts) == 1 else np.concatenate(parts or [self._block[:0]])
+            self._block, self._start = block, end
