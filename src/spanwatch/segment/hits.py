@@ -1,0 +1,159 @@
+"""Finds the impacts in a recording and cuts them out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.recording import Recording
+from spanwatch.segment.cut import Cut
+from spanwatch.segment.envelope import Envelope, envelope
+from spanwatch.segment.onsets import hit_frames
+
+LEAD_S = 0.002  # a cut starts this long before the onset
+_SEARCH_FRAMES = 4  # the onset lies within this many frames before the peak
+_GUARD_FRAMES = 4  # lossy codecs smear a hit this far into the pause before it
+_SHORTEST_FRAMES = 4
+_BATCH = 256
+_HELD_VALUES = 2**24  # a recording up to this size is read once instead of twice
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`start_s` counts from the recording's start, gaps included. `above_noise_db` is the peak's height."""
+
+    start_s: float
+    above_noise_db: float
+
+
+@dataclass(frozen=True)
+class _Places:
+    """Sample numbers for each hit: its pause starts at `quiet`, its peak ends at `peak`, its sound at `end`."""
+
+    quiet: np.ndarray
+    peak: np.ndarray
+    end: np.ndarray
+
+
+def find_hits(recording: Recording) -> list[Hit]:
+    """The hammer hits or vehicle crossings in a recording, in order; none in silence or a steady sound."""
+    recording, loudness = _listen(recording)
+    frames = _frames(recording, loudness)
+    cuts = _cuts(recording, loudness, frames, loudness.frame)
+    starts = [start for cut in cuts for start in cut.starts_s.tolist()]
+    heights = 10 * np.log10(loudness.power[frames])
+    return [Hit(start, height) for start, height in zip(starts, heights.tolist(), strict=True)]
+
+
+def cut_hits(recording: Recording, *, length_s: float) -> Iterator[Cut]:
+    """Batches of (hits, 1, length) samples, each from just before its onset.
+
+    A hit is padded with zeros from the next hit, a gap or the recording's end. Its `background` is the
+    pause before it, mirrored to the same length, and zero where there is none. Raises `InputError` if
+    there is no hit.
+    """
+    recording, loudness = _listen(recording)
+    frames = _frames(recording, loudness)
+    if not len(frames):
+        raise InputError(_why_no_hit(recording.name, loudness.power))
+    return _cuts(recording, loudness, frames, max(1, round(length_s * _rate(recording))))
+
+
+def _rate(recording: Recording) -> float:
+    if recording.rate_hz is None:
+        raise InputError(f"{recording.name} holds no sampling rate; give it with --rate.")
+    return recording.rate_hz
+
+
+def _listen(recording: Recording) -> tuple[Recording, Envelope]:
+    rate_hz = _rate(recording)
+    if recording.samples * len(recording.channels) <= _HELD_VALUES:
+        recording = replace(recording, blocks=partial(iter, list(recording.blocks())))
+    loudness = envelope(recording.blocks(), rate_hz)
+    for gap in recording.gaps:  # the jump across a gap is not a sound
+        loudness.power[gap.index // loudness.frame :][:1] = np.nan
+    return recording, loudness
+
+
+def _frames(recording: Recording, loudness: Envelope) -> np.ndarray:
+    """The peaks of the hits that last long enough to be told from a click."""
+    frames = hit_frames(loudness.power)
+    if not len(frames):
+        return frames
+    breaks = np.append(np.flatnonzero(np.isnan(loudness.power)), len(loudness.power))
+    return frames[breaks[np.searchsorted(breaks, frames)] - frames >= _SHORTEST_FRAMES - 1]
+
+
+def _why_no_hit(name: str, power: np.ndarray) -> str:
+    if len(power) < _SHORTEST_FRAMES:
+        return f"{name} is too short to hold a hit; record the whole of each hit."
+    if not np.any(power > 0):
+        return f"{name} is silent; check the microphone and record again."
+    return (
+        f"No hit was found in {name}, only a steady sound or noise; "
+        "strike harder, or record closer to the structure."
+    )
+
+
+def _places(loudness: Envelope, frames: np.ndarray) -> _Places:
+    breaks = np.concatenate([[-1], np.flatnonzero(np.isnan(loudness.power)), [len(loudness.power) + 1]])
+    following = np.searchsorted(breaks, frames)
+    quiet, end = breaks[following - 1] + 1, breaks[following]
+    # Only the last third of the time since the previous hit counts as a pause.
+    quiet[1:] = np.maximum(quiet[1:], frames[1:] - np.diff(frames) // 3 - _SEARCH_FRAMES)
+    end[:-1] = np.minimum(end[:-1], frames[1:] - _SEARCH_FRAMES)
+    return _Places(quiet * loudness.frame, (frames + 1) * loudness.frame, end * loudness.frame)
+
+
+def _cuts(recording: Recording, loudness: Envelope, frames: np.ndarray, length: int) -> Iterator[Cut]:
+    if not len(frames):
+        return
+    rate_hz, frame = _rate(recording), loudness.frame
+    places = _places(loudness, frames)
+    search, guard, lead = (_SEARCH_FRAMES + 1) * frame, _GUARD_FRAMES * frame, round(LEAD_S * rate_hz)
+    firsts = np.maximum(places.quiet, places.peak - search - guard - length)
+    lasts = np.minimum(places.end, places.peak + length)
+    sound = (block[:, loudness.channel] for block in recording.blocks())
+    pieces = zip(firsts.tolist(), places.peak.tolist(), _excerpts(sound, firsts, lasts), strict=True)
+    gap_indices = [gap.index for gap in recording.gaps]
+    missing_s = np.cumsum([0.0, *(gap.missing_s for gap in recording.gaps)])
+    while batch := list(islice(pieces, _BATCH)):
+        samples, background = np.zeros((2, len(batch), length), np.float32)
+        starts, heard = np.zeros((2, len(batch)), int)
+        for row, (first, peak, piece) in enumerate(batch):
+            earliest = max(0, peak - first - search)
+            start = max(0, earliest + _onset(piece[earliest : peak - first]) - lead)
+            hit, pause = piece[start : start + length], piece[: max(0, start - guard)][-length:]
+            starts[row], heard[row] = first + start, len(hit)
+            np.subtract(hit, hit.mean(), out=samples[row, : len(hit)])
+            if len(pause) >= 2 * frame:
+                background[row] = _mirrored(pause - pause.mean(), length)
+        starts_s = starts / rate_hz + missing_s[np.searchsorted(gap_indices, starts, "right")]
+        yield Cut(starts_s, samples[:, None], rate_hz, background=background, heard=heard)
+
+
+def _onset(attack: np.ndarray) -> int:
+    """Where the energy so far lags furthest behind a steady share of the peak's (Hinkley's criterion)."""
+    energy = np.square(attack[1:] - attack[:-1], dtype=float).cumsum()
+    return int(np.argmin(energy - np.arange(len(energy)) * (energy[-1] / len(energy))))
+
+
+def _mirrored(pause: np.ndarray, length: int) -> np.ndarray:
+    return pause if len(pause) == length else np.resize(np.concatenate([pause, pause[::-1]]), length)
+
+
+def _excerpts(blocks: Iterable[np.ndarray], firsts: np.ndarray, lasts: np.ndarray) -> Iterator[np.ndarray]:
+    """Samples `first` to `last` of a stream, for ascending `firsts`, holding only the blocks in use."""
+    stream, end = iter(blocks), 0
+    held: list[tuple[int, np.ndarray]] = []
+    for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True):
+        held = [(start, block) for start, block in held if start + len(block) > first]
+        while end < last and (block := next(stream, None)) is not None:
+            if end + len(block) > first:
+                held.append((end, block))
+            end += len(block)
+        parts = [block[max(0, first - start) : max(0, last - start)] for start, block in held]
+        yield np.concatenate(parts, dtype=np.float32)

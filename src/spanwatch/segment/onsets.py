@@ -1,0 +1,72 @@
+"""Which rises of an envelope are hits, and not handling noise, echoes or bounces."""
+
+import numpy as np
+
+# All lengths are in frames of about 5 ms.
+_ATTACK = 4  # a hit reaches its peak within this
+_BEFORE = 8  # the stretch before the attack that it must stand out from
+_RINGING = 80  # it has begun to die away within this
+_BOUNCE = 26  # nobody strikes twice within this
+_ECHO = 100
+
+_RISE = 10 ** (11 / 10)
+_DECAY = 10 ** (-2 / 10)
+_ECHO_LEVEL = 10 ** (-7 / 10)
+_NOISE_LEVEL = 10 ** (-19 / 10)
+
+
+def hit_frames(power: np.ndarray) -> np.ndarray:
+    """The frame at which each hit of an envelope peaks."""
+    frames, levels = _impacts(power)
+    if not len(frames):
+        return frames if not _only_decays(power) else np.array([np.argmax(power[:_ATTACK])])
+    frames, levels = _without_repeats(frames, levels)
+    typical = _typical_level(levels)
+    # The click of the record button has nothing before it to rise from, so it must be as loud as a hit.
+    least = np.where(frames < _BOUNCE, _ECHO_LEVEL, _NOISE_LEVEL) * typical
+    return frames[levels >= least]
+
+
+def _impacts(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames and levels of the peaks that rise suddenly and then die away."""
+    lead = _ATTACK + _BEFORE
+    padded = np.concatenate([np.ones(lead, np.float32), power, np.full(_RINGING, np.nan, np.float32)])
+    level = (padded[:-1] + padded[1:]) / 2
+    at = np.flatnonzero((level[1:-1] > _RISE) & (level[1:-1] > level[:-2]) & (level[1:-1] >= level[2:])) + 1
+    before = sum(padded[at - lag] for lag in range(_ATTACK + 1, lead + 1)) / _BEFORE
+    at = at[level[at] > _RISE * before]
+    after = padded[at[:, None] + np.arange(1, _RINGING + 1)].reshape(len(at), _RINGING // 8, 8).mean(axis=2)
+    at = at[(after < _DECAY * level[at, None]).any(axis=1)]
+    return np.maximum(at - lead + (padded[at + 1] > padded[at]), 0), level[at]
+
+
+def _only_decays(power: np.ndarray) -> bool:
+    """Whether this is one hit, cut so closely that it holds no pause."""
+    if not _ATTACK <= len(power) <= 4 * _ECHO:
+        return False
+    quarters = np.array([part.mean() for part in np.array_split(power, 4)])
+    return bool(quarters[0] > 2 * quarters[3] and np.all(np.diff(quarters) < 0))
+
+
+def _without_repeats(frames: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drops bounces and echoes after a hit, and a light touch just before it."""
+    kept: list[tuple[int, float]] = []
+    for frame, level in zip(frames.tolist(), levels.tolist(), strict=True):
+        if kept:
+            since, (last_frame, last_level) = frame - kept[-1][0], kept[-1]
+            if since < _BOUNCE and last_level < _ECHO_LEVEL * level:
+                kept.pop()
+            elif since < _BOUNCE:
+                kept[-1] = last_frame, max(level, last_level)
+                continue
+            elif since < _ECHO and level < _ECHO_LEVEL * last_level:
+                continue
+        kept.append((frame, level))
+    return np.array([frame for frame, _ in kept]), np.array([level for _, level in kept])
+
+
+def _typical_level(levels: np.ndarray) -> float:
+    """A median weighted towards the loud, which neither one bang nor many faint ticks can move."""
+    ordered = np.sort(levels)
+    weight = np.cumsum(np.cbrt(ordered))
+    return float(ordered[np.searchsorted(weight, weight[-1] / 2)])
