@@ -1,0 +1,82 @@
+"""The `spanwatch` command.
+
+Each command is a module with `configure(parser)` and `run(args) -> exit status`. Its docstring is its help,
+with an example. Only the command that was asked for is imported.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from spanwatch import __version__
+from spanwatch.errors import SpanwatchError
+
+COMMANDS = {
+    "demo": "run the whole job on simulated sound and vibration",
+    "info": "show what was read from each file",
+    "hits": "list the impacts found in a recording",
+    "features": "write the feature table, for use elsewhere",
+    "fit": "learn a baseline from healthy recordings alone",
+    "train": "learn states and locations from labelled recordings",
+    "check": "give a verdict for each recording",
+    "survey": "with no history, find which of several like structures is unlike the others",
+    "evaluate": "cross-validate by group, and compare methods",
+    "simulate": "make recordings and their manifest from physics",
+    "reproduce": "run a paper's experiment beside its published table",
+    "watch": "judge recordings as they arrive, and raise alarms",
+    "history": "list or export what the watcher has stored",
+    "serve": "show a read-only dashboard of a site",
+    "acknowledge": "acknowledge a structure's alarm",
+    "reset": "clear a structure's alarm after a repair",
+    "refit": "grow a structure's baseline with recordings confirmed as healthy",
+}
+_EPILOG = """examples:
+  spanwatch demo
+  spanwatch fit healthy/ -o joint.spanwatch
+  spanwatch check joint.spanwatch today/ --report today.html
+
+exit status: 0 done, 2 bad usage or input; check adds 3 (damage found) and 4 (inconclusive)"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command and returns its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = _parser(words[0] if words else None).parse_args(words or ["--help"])
+    from spanwatch.parallel import show_progress
+
+    show_progress.set(True)
+    try:
+        status = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (SpanwatchError, OSError) as error:
+        from spanwatch.cli.printing import warn
+
+        warn(f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return status
+
+
+def _parser(asked: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="spanwatch",
+        description="Tells whether a structure is damaged, from hammer taps or accelerometer records.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"spanwatch {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, title="commands")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, formatter_class=parser.formatter_class)
+        if name == asked:
+            module = import_module(f"{__name__}.{name}")
+            command.description = module.__doc__
+            command.set_defaults(run=module.run)
+            module.configure(command)
+    return parser

@@ -1,0 +1,80 @@
+"""Tables, JSON lines and messages on the terminal. Users' text is never read as markup or escapes."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from spanwatch.results import Result, Verdict
+
+_CONTROLS = {code: "?" for code in (*range(32), *range(127, 160)) if code != ord("\n")}
+_STYLES = {"healthy": "green", "damaged": "bold red", "unusual": "bold red", "inconclusive": "yellow"}
+_WIDTH_IN_A_PIPE = 200
+_RICH_ROWS = 300  # Rich lays out about a thousand rows a second
+
+
+def say(text: str) -> None:
+    print(_harmless(text))
+
+
+def warn(text: str) -> None:
+    print(_harmless(text), file=sys.stderr)
+
+
+def print_json(record: Mapping[str, Any]) -> None:
+    """One object on one line."""
+    print(json.dumps(record))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
+    """A table that wraps to the terminal; in a pipe, plain aligned columns. None shows as a dash."""
+    cells = [["-" if cell is None else _harmless(str(cell)) for cell in row] for row in rows]
+    if title:
+        say(title)
+    if sys.stdout.isatty() and len(cells) <= _RICH_ROWS:
+        _print_wrapped(header, cells)
+        return
+    lines = [list(header), *([cell.replace("\n", " ") for cell in row] for row in cells)]
+    widths = [min(max(len(cell) for cell in column), _WIDTH_IN_A_PIPE) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def print_results(results: Sequence[Result]) -> None:
+    """The table of verdicts with their reasons, and a count of each."""
+    print_table(
+        ("file", "verdict", "score", "p-value", "reasons"),
+        (
+            (
+                result.file,
+                result.verdict,
+                number(result.score, ".2f"),
+                number(result.p_value, ".2g"),
+                "\n".join(result.reasons),
+            )
+            for result in results
+        ),
+    )
+    counts = {verdict: sum(result.verdict == verdict for result in results) for verdict in Verdict}
+    say(", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count))
+
+
+def number(value: float | None, style: str) -> str | None:
+    return None if value is None else format(value, style)
+
+
+def _print_wrapped(header: Sequence[str], cells: list[list[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(Text(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD)
+    for row in cells:
+        table.add_row(*(Text(cell, style=_STYLES.get(cell, "")) for cell in row))
+    Console().print(table)
+
+
+def _harmless(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.translate(_CONTROLS).encode(encoding, "replace").decode(encoding)

@@ -1,0 +1,180 @@
+"""The one ordered `map`: in this process, on its cores or on a Dask cluster."""
+
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from spanwatch.errors import SettingError, SpanwatchError
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+# Commands turn this on; as a library, spanwatch prints nothing.
+show_progress: ContextVar[bool] = ContextVar("show_progress", default=False)
+
+_WORTH_WORKERS_S = 0.7  # a worker takes about half of this to start
+_TIMED_S = 0.03
+_CHUNK_S = 0.04
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
+)
+
+
+def map(
+    function: Callable[[Item], Answer],
+    items: Iterable[Item],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: str | None = None,
+) -> Iterator[Answer]:
+    """`function` of each item, in order and lazily, with BLAS on one thread so that answers never vary.
+
+    `jobs=None` uses every core if the first items show that it pays. `scheduler` is the address of a
+    Dask scheduler. `progress` labels the bar that commands show on long work.
+    """
+    if jobs is not None and jobs < 1:
+        raise SettingError(f"jobs is {jobs}; give 1 or more, or leave it out to use every core.")
+    items = list(items)
+    answers = _on_cluster(function, items, scheduler) if scheduler else _on_cores(function, items, jobs)
+    if progress and show_progress.get() and sys.stderr.isatty():
+        return _with_bar(answers, len(items), progress)
+    return answers
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _thread_pools() -> Any:
+    import numpy  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _run(function: Callable[[Item], Answer], chunk: Sequence[Item]) -> list[Answer]:
+    with _thread_pools().limit(limits=1):
+        return [function(item) for item in chunk]
+
+
+def _on_cores(function: Callable[[Item], Answer], items: list[Item], jobs: int | None) -> Iterator[Answer]:
+    processes = jobs or _cores()
+    spent, timed = 0.0, -1  # the first item also pays for imports, so it is not counted
+    for done, item in enumerate(items):
+        left = len(items) - done
+        each = spent / max(timed, 1)
+        pays = spent > _TIMED_S and each * left > (_WORTH_WORKERS_S if timed else 10 * _WORTH_WORKERS_S)
+        if processes > 1 and left > 1 and (pays or (jobs and timed > 0)):
+            size = max(1, min(int(_CHUNK_S / each), left // (4 * processes)))
+            yield from _with_workers(function, _chunks(items[done:], size), processes - 1)
+            return
+        began = time.perf_counter()
+        answers = _run(function, [item])
+        spent, timed = (spent if timed > 0 else 0.0) + time.perf_counter() - began, timed + 1
+        yield from answers
+
+
+def _chunks(items: list[Item], size: int) -> list[list[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _with_workers(
+    function: Callable[[Item], Answer], chunks: list[list[Item]], workers: int
+) -> Iterator[Answer]:
+    """This process works too, which hides the time that the workers take to start."""
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(workers, initializer=_prepare_worker, initargs=(function,), env=_ONE_THREAD)
+    waiting: deque[Future[list[Answer]]] = deque()
+    try:
+        for number, chunk in enumerate(chunks):
+            queued = sum(not future.done() for future in waiting)
+            if queued < min(2 * workers, (len(chunks) - number) * workers // (workers + 1)):
+                waiting.append(pool.submit(_run_prepared, chunk))
+            else:
+                waiting.append(Future())
+                waiting[-1].set_result(_run(function, chunk))
+            while waiting and (waiting[0].done() or len(waiting) > 16 * (workers + 1)):
+                yield from waiting.popleft().result()
+        while waiting:
+            yield from waiting.popleft().result()
+    except BrokenExecutor:
+        raise SpanwatchError("A worker process died, perhaps out of memory; try fewer --jobs.") from None
+    finally:
+        pool.shutdown(wait=True, kill_workers=True)
+
+
+_prepared: list[Callable[[Any], Any]] = []
+
+
+def _prepare_worker(function: Callable[[Any], Any]) -> None:
+    """Keeps the function, which may hold a large model, and ends the worker if its parent is killed."""
+    import signal
+    import threading
+
+    def follow(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, args=(os.getppid(),), daemon=True).start()
+    _prepared.append(function)
+
+
+def _run_prepared(chunk: Sequence[Any]) -> list[Any]:
+    return _run(_prepared[0], chunk)
+
+
+def _on_cluster(function: Callable[[Item], Answer], items: list[Item], address: str) -> Iterator[Answer]:
+    """Dask runs again whatever a lost worker held, so the function travels in the graph, not by scatter."""
+    try:
+        from dask import delayed
+        from distributed import Client
+    except ImportError:
+        raise SettingError('--scheduler needs the extra "cluster": pip install ".[cluster]".') from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise SettingError(f"No Dask scheduler answers at {address}; check the address.") from None
+    with client:
+        threads = max(1, sum(client.nthreads().values()))
+        shared = client.compute(delayed(function, traverse=False))
+        waiting: deque[Any] = deque()
+        for chunk in _chunks(items, max(1, min(16, len(items) // (8 * threads)))):
+            waiting.append(client.submit(_run, shared, chunk, pure=False))
+            if len(waiting) > 4 * threads:
+                yield from waiting.popleft().result()
+        while waiting:
+            yield from waiting.popleft().result()
+
+
+def _with_bar(answers: Iterator[Answer], total: int, label: str) -> Iterator[Answer]:
+    """Quick work shows no bar and does not load Rich."""
+    began, done = time.perf_counter(), 0
+    for answer in answers:
+        done += 1
+        yield answer
+        if time.perf_counter() - began > 0.5 and done < total:
+            break
+    else:
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        task = bar.add_task(label, total=total, completed=done)
+        for answer in answers:
+            yield answer
+            bar.advance(task)
