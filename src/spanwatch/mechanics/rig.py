@@ -77,7 +77,7 @@ class Rig:
         width_m: float | None = None,
         height_m: float | None = None,
     ) -> "Rig":
-        """Another beam, with load, speeds, surface and sensors scaled so that it moves as the paper's does."""
+        """Another beam, with its load, surface and sensors scaled so that it moves as the paper's does."""
         paper = cls()
         longer = max(spans_m) / paper.spans_m[0]
         width_m, height_m = width_m or paper.width_m * longer, height_m or paper.height_m * longer
