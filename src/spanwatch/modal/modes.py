@@ -1,0 +1,188 @@
+"""Find the modes of a baseline, and follow them in later recordings.
+
+Peaks are found by frequency-domain decomposition: near a resonance, the leading eigenvector of the
+cross-spectral matrix is the mode's shape. Each shape then filters its mode out of the channels, and a
+resonance is fitted to that one spectrum.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.modal.observation import Observation
+from spanwatch.modal.resonance import Resonances, fit_resonances
+from spanwatch.results import Mode
+from spanwatch.stored import Stored
+
+MOST_MODES = 12
+_LOWEST_BIN = 4.5  # below it, drift and the window's own shape hide any peak
+_MOST_DAMPING = 0.2
+_SEARCHED = (0.75, 1.15)  # of the baseline's frequency: damage lowers it further than frost raises it
+_SAME_SHAPE = 0.8  # modal assurance criterion (MAC)
+_MATCHING_SHAPE = 0.6
+_REACH = 40  # most bands either side of a peak that a fit uses
+
+
+@dataclass(frozen=True)
+class ModeSet(Stored):
+    """Modes in rising order. `shapes` is (modes, channels), each of unit length."""
+
+    frequencies_hz: np.ndarray
+    damping: np.ndarray
+    shapes: np.ndarray
+
+    def as_modes(self) -> tuple[Mode, ...]:
+        return tuple(map(Mode, self.frequencies_hz.tolist(), self.damping.tolist()))
+
+    def follow(self, observation: Observation, usable: np.ndarray) -> tuple[Mode, ...]:
+        """Those of these modes that show in `observation`, matched by frequency and shape."""
+        lengths = np.linalg.norm(self.shapes[:, usable], axis=1)
+        seen = (lengths > 0.3) & (self.frequencies_hz < observation.edges_hz[-1])
+        if not seen.any():
+            return ()
+        known_hz, damping = self.frequencies_hz[seen], self.damping[seen]
+        shapes = self.shapes[seen][:, usable] / lengths[seen, None]
+        matrices, centres = observation.matrices(usable), observation.centres_hz
+        spectra = _modal_spectra(matrices, known_hz, shapes)
+        low, high = _territories(known_hz, shapes, *np.outer(_SEARCHED, known_hz))
+        peaks = _strongest(spectra, observation, known_hz, damping, low, high)
+        found = _fit(spectra, observation, peaks, known_hz * damping, low, high)
+
+        near = (
+            np.abs(centres - found.frequencies_hz[:, None])
+            <= (found.frequencies_hz * found.damping + _band_widths_hz(observation)[peaks])[:, None]
+        )
+        at_peaks = np.tensordot(near, matrices, 1)
+        # The motion that goes with the modal coordinate: its shape, even beside a stronger mode.
+        motion = (at_peaks @ _filters(known_hz, shapes)[..., None])[..., 0]
+        assurance = np.sum(motion * shapes, axis=1) ** 2 / (np.sum(motion**2, axis=1) + 1e-300)
+        kept = (found.evidence > 6) & (assurance > _MATCHING_SHAPE) & (found.damping < _MOST_DAMPING)
+        kept &= (found.frequencies_hz > low) & (found.frequencies_hz < high)
+        rows = np.column_stack([found.frequencies_hz, found.damping, known_hz])[kept]
+        return tuple(Mode(*row) for row in rows.tolist())
+
+
+def identify_modes(observation: Observation) -> ModeSet:
+    """The clearest resonances of a record, at most `MOST_MODES`; none where it has no clear peak."""
+    matrices = observation.matrices()
+    peaks, shapes, half_widths_hz = _clear_peaks(observation, matrices)
+    if not len(peaks):
+        return ModeSet(np.empty(0), np.empty(0), np.empty((0, observation.channels)))
+    peaks_hz = observation.centres_hz[peaks]
+    spectra = _modal_spectra(matrices, peaks_hz, shapes)
+    low, high = _territories(peaks_hz, shapes, peaks_hz / 1.5, peaks_hz * 1.5)
+    found = _fit(spectra, observation, peaks, half_widths_hz, low, high)
+    kept = (found.evidence > 15) & (found.damping < _MOST_DAMPING)
+    kept &= (found.frequencies_hz > low) & (found.frequencies_hz < high)
+    order = np.flatnonzero(kept)[np.argsort(found.frequencies_hz[kept])]
+    return ModeSet(found.frequencies_hz[order], found.damping[order], shapes[order])
+
+
+def _clear_peaks(observation: Observation, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The bands, shapes and half-widths of the peaks that stand out from chance and from their flanks."""
+    centres, counts, widths_hz = observation.centres_hz, observation.counts, _band_widths_hz(observation)
+    # Pool a band with its neighbours where it holds too few values to be steady.
+    spread = np.clip(np.round(15 / counts - 0.2), 0, 3).astype(int)
+    numbers = np.arange(len(centres))
+    pooling = np.maximum(spread[:, None] + 1 - np.abs(numbers - numbers[:, None]), 0) * counts
+    pooling = pooling / np.maximum(pooling.sum(axis=1, keepdims=True), 1)
+    pooled, pooled_counts = np.tensordot(pooling, matrices, 1), 1 / (pooling**2 @ (1 / counts))
+    powers, vectors = np.linalg.eigh(pooled)
+    top = powers[:, -1]
+    summits = 1 + np.flatnonzero((top[1:-1] > top[:-2]) & (top[1:-1] >= top[2:]))
+
+    clear = []
+    for band in summits[centres[summits] > _LOWEST_BIN * observation.bin_hz]:
+        shape = vectors[band, :, -1]
+        first, last = np.searchsorted(centres, centres[band] * np.array([1 / 1.5, 1.5]))
+        levels = np.log(np.maximum(pooled[first:last] @ shape @ shape / top[band], 1e-12))
+        flanks = [_until_higher(side) for side in (levels[band - first :], levels[band - first :: -1])]
+        prominence = -max(flank.min() for flank in flanks)
+        if prominence > max(np.log(2.5), 7 / np.sqrt(pooled_counts[band])):
+            half_width = np.mean([np.argmax(flank < -np.log(2)) - 0.5 for flank in flanks])
+            clear.append((prominence, band, half_width * widths_hz[band]))
+    chosen = sorted(sorted(clear, reverse=True)[:MOST_MODES], key=lambda peak: peak[1])
+    bands = np.array([peak[1] for peak in chosen], int)
+    return bands, vectors[bands, :, -1], np.array([peak[2] for peak in chosen])
+
+
+def _until_higher(levels: np.ndarray) -> np.ndarray:
+    higher = np.flatnonzero(levels[1:] > levels[0])
+    return levels[: higher[0] + 1] if len(higher) else levels
+
+
+def _filters(frequencies_hz: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """(modes, channels) of weights that pass one mode and shut out its neighbours of other shapes."""
+    close = np.abs(np.log(frequencies_hz / frequencies_hz[:, None])) < 0.35
+    others = close & ((shapes @ shapes.T) ** 2 < _SAME_SHAPE)
+    unwanted = (shapes.T * others[:, None]) @ shapes + 0.02 * np.eye(shapes.shape[1])
+    return np.linalg.solve(unwanted, shapes[..., None])[..., 0]
+
+
+def _modal_spectra(matrices: np.ndarray, frequencies_hz: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    filters = _filters(frequencies_hz, shapes)
+    products = (filters[:, :, None] * filters[:, None]).reshape(len(filters), -1)
+    return np.maximum(products @ matrices.reshape(len(matrices), -1).T, 1e-200)
+
+
+def _territories(
+    frequencies_hz: np.ndarray, shapes: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Narrow each mode's range to halfway to any mode that its filter cannot shut out."""
+    passed = (_filters(frequencies_hz, shapes) @ shapes.T) ** 2
+    alike = passed > 0.1 * np.diag(passed)[:, None]
+    halfway = np.sqrt(np.outer(frequencies_hz, frequencies_hz))
+    return (
+        np.maximum(low, np.max(halfway * np.tril(alike, -1), axis=1)),
+        np.minimum(high, np.min(np.where(np.triu(alike, 1), halfway, np.inf), axis=1)),
+    )
+
+
+def _strongest(
+    spectra: np.ndarray,
+    observation: Observation,
+    known_hz: np.ndarray,
+    damping: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> np.ndarray:
+    """The band of each mode's peak, after smoothing over the width that the peak is known to have."""
+    centres, widths_hz = observation.centres_hz, _band_widths_hz(observation)
+    peaks = []
+    for spectrum, hz, ratio, lowest, highest in zip(spectra, known_hz, damping, low, high, strict=True):
+        first, last = np.minimum(np.searchsorted(centres, [lowest, highest]), len(centres) - 1)
+        near = slice(first, last + 1)
+        spread = max(hz * ratio, widths_hz[first] / 2)
+        kernel = 1 / (1 + ((centres[near, None] - centres[near]) / spread) ** 2) ** 2
+        closeness = 1 / (1 + (np.log(centres[near] / hz) / 0.1) ** 2)
+        peaks.append(first + np.argmax(closeness * (kernel @ spectrum[near]) / kernel.sum(axis=1)))
+    return np.array(peaks)
+
+
+def _fit(
+    spectra: np.ndarray,
+    observation: Observation,
+    peaks: np.ndarray,
+    half_widths_hz: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> Resonances:
+    centres, resolution_hz = observation.centres_hz, _band_widths_hz(observation)[peaks]
+    reach = np.clip(5 * half_widths_hz / resolution_hz, 4, _REACH)
+    steps = np.arange(-int(reach.max()), int(reach.max()) + 1)
+    wanted = peaks[:, None] + steps
+    bands = np.clip(wanted, 0, len(centres) - 1)
+    inside = (centres[bands] > low[:, None]) & (centres[bands] < high[:, None]) | (np.abs(steps) <= 1)
+    used = inside & (bands == wanted) & (np.abs(steps) <= reach[:, None])
+    return fit_resonances(
+        np.take_along_axis(spectra, bands, axis=1),
+        observation.counts[bands] * used,
+        centres[bands],
+        start_hz=centres[peaks],
+        half_widths_hz=half_widths_hz,
+        resolution_hz=resolution_hz,
+    )
+
+
+def _band_widths_hz(observation: Observation) -> np.ndarray:
+    return np.diff(observation.edges) * observation.bin_hz

@@ -1,0 +1,108 @@
+"""The cross-spectra of a stretch of a recording: all that modes and locations need of it."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.stored import Stored
+
+
+@dataclass(frozen=True)
+class Observation(Stored):
+    """The real part of the cross-spectral matrix, summed over windows and over the bins of narrow bands.
+
+    `power` is (bands, pairs of channels), the upper triangle row by row. Band k holds the bins from
+    `edges[k]` up to `edges[k + 1]`, which are `bin_hz` apart.
+    """
+
+    power: np.ndarray
+    edges: np.ndarray
+    bin_hz: float
+    windows: int
+
+    def __add__(self, other: "Observation") -> "Observation":
+        if not self.is_like(other):
+            raise InputError("Observations add only when their windows and channels are alike.")
+        return replace(self, power=self.power + other.power, windows=self.windows + other.windows)
+
+    def is_like(self, other: "Observation") -> bool:
+        return self.bin_hz == other.bin_hz and self.power.shape == other.power.shape
+
+    @property
+    def channels(self) -> int:
+        return int(np.sqrt(2 * self.power.shape[1]))
+
+    @property
+    def edges_hz(self) -> np.ndarray:
+        return (self.edges - 0.5) * self.bin_hz
+
+    @property
+    def centres_hz(self) -> np.ndarray:
+        return (self.edges_hz[1:] + self.edges_hz[:-1]) / 2
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many complex spectral values each band holds."""
+        return np.diff(self.edges) * self.windows
+
+    def matrices(self, usable: np.ndarray | None = None) -> np.ndarray:
+        """(bands, usable channels, usable channels) of mean power in a bin."""
+        return self._unpacked(self.power / self.counts[:, None], usable)
+
+    def between(
+        self, edges_hz: np.ndarray, usable: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`matrices` and `counts` in other bands. A band beyond the record has zeros for both."""
+        own = self.edges_hz
+        shares = np.diff(np.clip((edges_hz[:, None] - own[:-1]) / np.diff(own), 0, 1), axis=0)
+        counts = shares @ self.counts
+        return self._unpacked(shares @ self.power / np.maximum(counts, 1e-9)[:, None], usable), counts
+
+    def wide_edges_hz(self, *, per_octave: int, least_count: float) -> np.ndarray:
+        """Edges of about `per_octave` bands an octave, each with at least `least_count` spectral values."""
+        least_bins = least_count / self.windows
+        chosen = [0]
+        while True:
+            start = self.edges[chosen[-1]]
+            following = np.searchsorted(self.edges, max(start + least_bins, start * 2 ** (1 / per_octave)))
+            if following >= len(self.edges):
+                return self.edges_hz[chosen]
+            chosen.append(int(following))
+
+    def _unpacked(self, packed: np.ndarray, usable: np.ndarray | None) -> np.ndarray:
+        pairs = _pair_numbers(self.channels)
+        return packed[:, pairs if usable is None else pairs[usable][:, usable]]
+
+
+def observe(spectra: np.ndarray, rate_hz: float, length: int) -> Observation:
+    """Reduce (windows, channels, length // 2 + 1) complex spectra of windows `length` samples long.
+
+    Bands are one bin wide at first, and double in width every octave so as to stay under 0.8% of their
+    frequency (1.6% above 12 channels, 3.1% above 32).
+    """
+    windows, channels, bins = spectra.shape
+    per_octave = 128 if channels <= 12 else 64 if channels <= 32 else 32
+    # With windows innermost, a band of a channel is one real vector, and each matrix one product.
+    values = np.ascontiguousarray(spectra.transpose(1, 2, 0), dtype=np.complex64).view(np.float32)
+    rows, columns = np.triu_indices(channels)
+    blocks, edges = [np.empty((0, len(rows)), np.float32)], [np.array([1])]
+    start, width = 1, 1
+    while (bands := (min(2 * per_octave * width, bins) - start) // width) > 0:
+        stop = start + bands * width
+        vectors = values[:, start:stop].reshape(channels, bands, 2 * windows * width).transpose(1, 0, 2)
+        with np.errstate(invalid="ignore", over="ignore"):  # a broken channel spoils only its own pairs
+            blocks.append((vectors @ vectors.transpose(0, 2, 1))[:, rows, columns])
+        edges.append(np.arange(start + width, stop + 1, width))
+        start, width = stop, 2 * width
+    power = np.nan_to_num(np.concatenate(blocks), nan=0, posinf=0, neginf=0)
+    return Observation(power, np.concatenate(edges).astype(np.int32), rate_hz / length, windows)
+
+
+@cache
+def _pair_numbers(channels: int) -> np.ndarray:
+    rows, columns = np.triu_indices(channels)
+    numbers = np.empty((channels, channels), int)
+    numbers[rows, columns] = numbers[columns, rows] = np.arange(len(rows))
+    return numbers
