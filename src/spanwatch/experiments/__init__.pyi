@@ -1,0 +1,3 @@
+from .simulate import beam_entries as beam_entries
+from .simulate import tap_entries as tap_entries
+from .simulate import traffic_entries as traffic_entries

@@ -1,10 +1,11 @@
 """The compiled time step of a beam under a sprung load."""
 
-import numba
 import numpy as np
 
+from spanwatch.compiled import kernel
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+
+@kernel
 def advance(
     accelerations: np.ndarray,
     modal: np.ndarray,

@@ -1,0 +1,2 @@
+from .charts import Chart as Chart
+from .pages import page as page

@@ -1,0 +1,175 @@
+"""Charts as Plotly's plain data. Series differ in their marker or dash as well as in their colour."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Trace = dict[str, Any]
+
+INK, GREY = "#1b2430", "#66707c"
+_COLOURS = ("#0b62a4", "#c2570c", "#12785a", "#8a4a9e", GREY, "#a37b00")
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+_SYMBOLS = ("circle", "square-open", "diamond", "triangle-up-open", "cross", "star-open")
+
+
+@dataclass(frozen=True)
+class Tone:
+    name: str
+    sign: str
+    colour: str
+    symbol: str
+
+
+_GOOD = Tone("good", "✓", "#12785a", "circle")
+_BAD = Tone("bad", "✕", "#b3261e", "x")
+_UNSURE = Tone("unsure", "?", "#946200", "diamond-open")
+_TONES = {
+    **dict.fromkeys(("healthy", "typical", "good"), _GOOD),
+    **dict.fromkeys(("damaged", "unusual", "alarm", "bad"), _BAD),
+    **dict.fromkeys(("inconclusive", "unsure"), _UNSURE),
+}
+
+
+def tone_of(status: str) -> Tone:
+    """The sign, colour and marker of a verdict, or of "good", "bad", "unsure" or "alarm"."""
+    return _TONES.get(status, Tone("plain", "•", _COLOURS[0], "square"))
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`x` and `y` are the axes' titles with their units; `x_axis`, `y_axis` and `layout` go to Plotly.
+
+    Plotly reads tags in text, so users' text in those three must pass through `literal`. The functions here
+    do that for what they are given. A `limit` is a value of y, drawn across the chart with its name.
+    """
+
+    title: str
+    traces: Sequence[Trace]
+    x: str
+    y: str
+    caption: str = ""
+    limit: tuple[float, str] | None = None
+    x_axis: Mapping[str, Any] = field(default_factory=dict)
+    y_axis: Mapping[str, Any] = field(default_factory=dict)
+    layout: Mapping[str, Any] = field(default_factory=dict)
+    height: int = 300
+
+    def figure(self) -> dict[str, Any]:
+        axis = {"automargin": True, "gridcolor": "#e6e9ed", "linecolor": GREY, "zeroline": False}
+        layout: dict[str, Any] = {
+            "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+            "margin": {"l": 52, "r": 12, "t": 12, "b": 40},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+            "hovermode": "closest",
+            "hoverlabel": {"namelength": -1},
+            "xaxis": {**axis, "title": {"text": literal(self.x), "standoff": 8}, **self.x_axis},
+            "yaxis": {**axis, "title": {"text": literal(self.y), "standoff": 8}, **self.y_axis},
+            **self.layout,
+        }
+        traces = list(self.traces)
+        if self.limit:
+            value, name = self.limit
+            across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value}
+            drawn = {"line": {"color": INK, "dash": "dash", "width": 1.5}, "name": literal(name)}
+            layout["shapes"] = [*layout.get("shapes", ()), {**across, **drawn, "showlegend": True}]
+            layout["showlegend"] = True
+            # An unseen point keeps the line clear of the chart's edge.
+            first = next((trace["x"][:1] for trace in traces if len(trace["x"])), [0])
+            unseen = {"mode": "markers", "opacity": 0, "showlegend": False, "hoverinfo": "skip"}
+            traces.append({**_trace(first, [value], ""), **unseen})
+        return {"data": traces, "layout": layout}
+
+
+def literal(text: object) -> str:
+    """Text that Plotly shows as it is."""
+    return html.escape(str(text), quote=False)
+
+
+def line(x: Any, y: Any, name: str, *, style: int = 0, markers: bool = False) -> Trace:
+    """`style` numbers the series of one chart. `x` may hold datetimes, and `y` None or NaN."""
+    colour, style = _COLOURS[style % len(_COLOURS)], style % len(_DASHES)
+    return {
+        **_trace(x, y, name),
+        "mode": "lines+markers" if markers else "lines",
+        "line": {"color": colour, "dash": _DASHES[style], "width": 1.6},
+        "marker": {"symbol": _SYMBOLS[style], "size": 6},
+    }
+
+
+def points(x: Any, y: Any, name: str, *, style: int | None = None, labels: Iterable[object] = ()) -> Trace:
+    """With no `style`, `name` is a status and gives its own marker. `labels` show on hovering."""
+    tone = tone_of(name)
+    colour, symbol = (
+        (tone.colour, tone.symbol) if style is None else (_COLOURS[style % 6], _SYMBOLS[style % 6])
+    )
+    marker = {"color": colour, "symbol": symbol, "size": 8 if len(y) < 100 else 5}
+    return {**_trace(x, y, name), "mode": "markers", "marker": marker, "text": [*map(literal, labels)]}
+
+
+def by_status(
+    x: Sequence[Any], y: Sequence[Any], statuses: Sequence[str], labels: Sequence[object] = ()
+) -> list[Trace]:
+    """One series of points for each status."""
+    traces = []
+    for status in sorted(set(statuses), key=lambda status: (tone_of(status) is not _GOOD and status) or ""):
+        rows = [row for row, found in enumerate(statuses) if found == status and y[row] is not None]
+        shown = [labels[row] for row in rows] if labels else ()
+        traces.append(points([x[row] for row in rows], [y[row] for row in rows], status, labels=shown))
+    return traces
+
+
+def band(x: Any, low: Any, high: Any, name: str, *, colour: str = "#c9d3de") -> Trace:
+    """The area between two curves, which must be finite."""
+    outline = _trace(np.concatenate([x, x[::-1]]), np.concatenate([high, low[::-1]]), name)
+    drawn = {"mode": "lines", "fill": "toself", "fillcolor": colour, "line": {"color": colour, "width": 0.8}}
+    return {**outline, **drawn, "hoverinfo": "skip"}
+
+
+def bars(x: Any, y: Any, name: str, *, style: int = 0) -> Trace:
+    marker = {"color": _COLOURS[style % 6], "pattern": {"shape": ("", "/", ".", "x", "-", "\\")[style % 6]}}
+    return {**_trace(x, y, name), "type": "bar", "marker": marker}
+
+
+def named_ticks(names: Sequence[object], *, longest: int = 24) -> dict[str, Any]:
+    """An axis whose positions 0, 1, ... carry these names, of which long ones keep their end."""
+    texts = [text if len(text) <= longest else "…" + text[1 - longest :] for text in map(str, names)]
+    every = len(names) // 32 + 1
+    return {
+        "tickvals": range(0, len(names), every),
+        "ticktext": [literal(text) for text in texts[::every]],
+        "range": [-0.5, len(names) - 0.5],
+    }
+
+
+def matrix(
+    title: str,
+    values: np.ndarray,
+    names: Sequence[str],
+    *,
+    x: str,
+    y: str,
+    digits: int = 0,
+    caption: str = "",
+) -> Chart:
+    """A square table of shaded numbers. Past 16 columns the numbers show on hovering only."""
+    cells = {
+        "type": "heatmap",
+        "z": values,
+        "colorscale": [[0, "#ffffff"], [1, _COLOURS[0]]],
+        "showscale": len(names) > 16,
+        "texttemplate": f"%{{z:.{digits}f}}" if len(names) <= 16 else "",
+        "hovertemplate": "%{y}, %{x}: %{z}<extra></extra>",
+        "xgap": 1,
+        "ygap": 1,
+    }
+    axis = {**named_ticks(names, longest=14), "showgrid": False}
+    downward = {**axis, "range": axis["range"][::-1]}
+    height = min(160 + 28 * len(names), 560)
+    return Chart(title, [cells], x, y, caption, x_axis=axis, y_axis=downward, height=height)
+
+
+def _trace(x: Any, y: Any, name: str) -> Trace:
+    return {"type": "scatter", "x": x, "y": y, "name": literal(name)}
