@@ -1,0 +1,87 @@
+"""Correlation between the channels' spectra."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spanwatch.errors import InputError, SettingError
+
+SPECTRA = ("amplitude", "power")
+_BATCH_SAMPLES = 1 << 19
+
+
+def spectral_correlation(
+    windows: ArrayLike,
+    *,
+    spectrum: str = "amplitude",
+    band_hz: tuple[float, float] | None = None,
+    rate_hz: float | None = None,
+) -> np.ndarray:
+    """Pearson's coefficient between the spectra of each pair: (..., channels, samples) -> (..., pairs).
+
+    Equation 12 of Le-Ngoc et al., Frattura ed Integrità Strutturale 65 (2023) 300-319. Pairs are the upper
+    triangle, row by row. Each window's mean is removed and no taper is applied. `band_hz` keeps the lines
+    between two frequencies, and needs `rate_hz`. Transforms are in single precision, so coefficients are
+    right to about 1e-6. A constant channel gives 0, and one that holds NaN gives NaN.
+    """
+    from scipy.fft import rfft
+
+    check_spectrum(spectrum)
+    values = np.asarray(windows)
+    if values.ndim < 2 or values.shape[-2] < 2 or values.shape[-1] < 4 or values.dtype.kind not in "fiu":
+        raise InputError(
+            f"windows is a {values.dtype} array of shape {values.shape}; spectral correlation needs real "
+            "numbers as (..., channels, samples), with at least 2 channels and 4 samples."
+        )
+    channels, samples = values.shape[-2:]
+    lines = spectral_lines(samples, band_hz, rate_hz)
+    stack = values.reshape(-1, channels, samples)
+    first, second = np.triu_indices(channels, 1)
+    result = np.empty((len(stack), len(first)))
+    # A few windows stay in the cache, and the transform takes their rows four at a time.
+    step = max(1, round(_BATCH_SAMPLES / (channels * samples)))
+    centred = np.empty((min(step, len(stack)), channels, samples), np.float32)
+    with np.errstate(invalid="ignore"):
+        for start in range(0, len(stack), step):
+            batch = stack[start : start + step]
+            _centre(batch, centred[: len(batch)])
+            spectra = np.abs(rfft(centred[: len(batch)])[..., lines]).astype(np.float64)
+            if spectrum == "power":
+                spectra *= spectra
+            result[start : start + step] = _pearson(spectra)[:, first, second]
+    return result.reshape(*values.shape[:-2], len(first))
+
+
+def check_spectrum(spectrum: str) -> None:
+    """Raises `SettingError` unless it is one of `SPECTRA`."""
+    if spectrum not in SPECTRA:
+        raise SettingError(f"spectrum is {spectrum!r}; use {' or '.join(SPECTRA)}.")
+
+
+def spectral_lines(samples: int, band_hz: tuple[float, float] | None, rate_hz: float | None) -> slice:
+    """The lines of a window's spectrum that lie in the band, ends included."""
+    if band_hz is None:
+        return slice(None)
+    if rate_hz is None:
+        raise SettingError(f"band_hz is {band_hz} but there is no rate; give rate_hz too.")
+    frequencies_hz = np.arange(samples // 2 + 1) * rate_hz / samples
+    inside = np.flatnonzero((frequencies_hz >= band_hz[0]) & (frequencies_hz <= band_hz[1]))
+    if len(inside) < 3:
+        raise SettingError(
+            f"band is {band_hz[0]:g} to {band_hz[1]:g} Hz, which holds under 3 spectral lines; "
+            f"give a wider one between 0 and {rate_hz / 2:g} Hz, or a longer window."
+        )
+    return slice(inside[0], inside[-1] + 1)
+
+
+def _centre(batch: np.ndarray, out: np.ndarray) -> None:
+    """Taking the first sample off before rounding keeps a large offset from costing any precision."""
+    np.subtract(batch, batch[..., :1], out=out, dtype=np.result_type(batch, np.float32))
+    out -= out.mean(axis=-1, keepdims=True)
+
+
+def _pearson(spectra: np.ndarray) -> np.ndarray:
+    spectra -= spectra.mean(axis=-1, keepdims=True)
+    products = np.vecdot(spectra[:, :, None], spectra[:, None])
+    norms = np.sqrt(np.diagonal(products, axis1=1, axis2=2))
+    norms[norms == 0] = 1
+    return products / (norms[:, :, None] * norms[:, None])

@@ -1,0 +1,138 @@
+"""J'J and J'e of a feed-forward network, without ever forming the Jacobian J.
+
+For one sample, the derivative of output o by layer l's weights is the Kronecker product of the layer's
+sensitivity d[l][o] and its input a[l]. So block (l, m) of J'J is the sum over samples of
+
+    (sum over o of d[l][o] d[m][o]') (x) (a[l] a[m]')
+
+which is one matrix product over the samples, with the outputs summed beforehand. In a diagonal block both
+factors are symmetric, so only a quarter of it is computed.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numba import uint64
+from scipy.linalg import get_blas_funcs
+
+from spanwatch.compiled import kernel
+
+_BATCH_ROWS = 256
+# Smaller factors are dropped, because their products would be subnormal numbers, which are slow.
+_NEGLIGIBLE = 1e-9
+
+
+def gradient(layers: Sequence[np.ndarray], values: Sequence[np.ndarray], errors: np.ndarray) -> np.ndarray:
+    """J'e, for the layers' `activations` and (outputs, rows) errors. Weights count row by row."""
+    delta = errors * (1 - values[-1] ** 2)
+    parts = []
+    for number in reversed(range(len(layers))):
+        inputs = values[number]
+        parts.append(np.column_stack([delta @ inputs.T, delta.sum(axis=1)]).ravel())
+        if number:
+            delta = (layers[number][:, :-1].T @ delta) * (inputs * (1 - inputs))
+    return np.concatenate(parts[::-1])
+
+
+def curvature(layers: Sequence[np.ndarray], values: Sequence[np.ndarray], dtype: type) -> np.ndarray:
+    """The upper triangle of J'J, as (weights, weights). What lies under the diagonal is not to be used."""
+    gemm = get_blas_funcs("gemm", dtype=dtype)
+    blocks = list(combinations_with_replacement(range(len(layers)), 2))
+    pairs = {
+        (left, right): [
+            _Pairs(layers[left].shape[axis], layers[right].shape[axis], left == right, dtype)
+            for axis in (0, 1)
+        ]
+        for left, right in blocks
+    }
+    sums: dict[tuple[int, int], np.ndarray] = {
+        block: np.zeros((len(units.first), len(inputs.first)), dtype)
+        for block, (units, inputs) in pairs.items()
+    }
+    for start in range(0, values[0].shape[1], _BATCH_ROWS):
+        deltas, feeds = _factors(layers, [value[:, start : start + _BATCH_ROWS] for value in values], dtype)
+        for (left, right), (units, inputs) in pairs.items():
+            # BLAS counts by columns, so it sees each array transposed, and adds to the sum in place.
+            gemm(
+                1.0,
+                inputs.products(feeds[left], feeds[right]).T,
+                units.products(deltas[left], deltas[right]).T,
+                beta=1.0,
+                c=sums[left, right].T,
+                trans_a=True,
+                overwrite_c=True,
+            )
+    starts = np.cumsum([0, *(weights.size for weights in layers)])
+    matrix: np.ndarray = np.zeros((starts[-1], starts[-1]), dtype)
+    for (left, right), (units, inputs) in pairs.items():
+        _unfold(sums[left, right], units.number, inputs.number, matrix, starts[left], starts[right])
+    return matrix
+
+
+def _factors(
+    layers: Sequence[np.ndarray], values: Sequence[np.ndarray], dtype: type
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Each layer's (outputs, units, rows) sensitivities, and its (1, inputs + 1, rows) inputs."""
+    slopes = _flushed(1 - values[-1] ** 2, dtype)
+    deltas = [np.eye(len(slopes), dtype=dtype)[:, :, None] * slopes]
+    for weights, hidden in zip(layers[:0:-1], values[-2:0:-1], strict=True):
+        delta = weights[:, :-1].T.astype(dtype) @ deltas[0]
+        delta *= _flushed(hidden * (1 - hidden), dtype)
+        deltas.insert(0, _flushed(delta, dtype))
+    ones = np.ones((1, slopes.shape[1]))
+    return deltas, [_flushed(np.vstack([value, ones]), dtype)[None] for value in values[:-1]]
+
+
+def _flushed(values: np.ndarray, dtype: type) -> np.ndarray:
+    return np.multiply(values, np.abs(values) > _NEGLIGIBLE, dtype=dtype, order="C")
+
+
+class _Pairs:
+    """The distinct pairs of a left and a right index; `number[i, j]` says which one (i, j) is."""
+
+    def __init__(self, left: int, right: int, symmetric: bool, dtype: type) -> None:
+        wanted = np.ones((left, right), bool)
+        self.first, self.second = (
+            index.copy() for index in np.nonzero(np.triu(wanted) if symmetric else wanted)
+        )
+        self.number = np.empty((left, right), np.uint64)
+        self.number[self.first, self.second] = np.arange(len(self.first))
+        if symmetric:
+            self.number[self.second, self.first] = np.arange(len(self.first))
+        self.dtype = dtype
+
+    def products(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """(terms, indices, rows) twice -> (pairs, rows), summed over the terms."""
+        out: np.ndarray = np.empty((len(self.first), left.shape[-1]), self.dtype)
+        _multiply(left, right, self.first, self.second, out)
+        return out
+
+
+@kernel
+def _multiply(
+    left: np.ndarray, right: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray
+) -> None:
+    rows = uint64(out.shape[1])
+    for pair in range(uint64(len(out))):
+        i, j = uint64(first[pair]), uint64(second[pair])
+        for row in range(rows):
+            out[pair, row] = left[0, i, row] * right[0, j, row]
+        for term in range(uint64(1), uint64(len(left))):
+            for row in range(rows):
+                out[pair, row] += left[term, i, row] * right[term, j, row]
+
+
+@kernel
+def _unfold(
+    sums: np.ndarray, units: np.ndarray, inputs: np.ndarray, matrix: np.ndarray, top: int, left: int
+) -> None:
+    """Rearranges (pairs of units, pairs of inputs) into (unit and input, unit and input)."""
+    height, width = inputs.shape
+    for i in range(units.shape[0]):
+        for p in range(height):
+            row = uint64(top + i * height + p)
+            for j in range(i if top == left else 0, units.shape[1]):
+                pair, column = units[i, j], uint64(left + j * width)
+                for q in range(uint64(width)):
+                    matrix[row, column + q] = sums[pair, inputs[p, q]]

@@ -1,0 +1,155 @@
+"""The sound paper's detector, PCA and a tuned SVDD, on the features of either paper."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from spanwatch.errors import InputError, SettingError
+from spanwatch.learn.projection import Projection, learn_projection
+from spanwatch.learn.sphere import Sphere
+from spanwatch.learn.tuning import check_tuner, tune
+from spanwatch.model.description import Description
+from spanwatch.model.layout import Layout
+from spanwatch.model.method import Assessment, Method, Scorer
+from spanwatch.model.methods.paper_screening import Screening, usable_features
+
+# Tuning, and the points kept for charts, use at most this many segments, spread evenly over the baseline.
+MOST_POINTS = 2000
+FEWEST_SEGMENTS = 3
+# Squared distances are known to the solver's tolerance, and the support vectors themselves are healthy.
+_SLACK = 2e-7
+
+
+@dataclass(frozen=True)
+class BoundaryScorer(Scorer):
+    """A segment's score is its distance from the sphere's centre, and most segments decide a recording.
+
+    For charts: `points` is the baseline in the projection's space; `usual` is (3, features), the 2.5th
+    percentile, mean and 97.5th percentile of its features; `convergence` is the tuner's best accuracy so far.
+    """
+
+    projection: Projection
+    sphere: Sphere
+    points: np.ndarray
+    usual: np.ndarray
+    feature_names: tuple[str, ...]
+    channels: tuple[str, ...]
+    tuner: str
+    cost: float
+    convergence: tuple[float, ...]
+
+    def own_threshold(self) -> float:
+        return float(np.sqrt(self.sphere.radius**2 + _SLACK))
+
+    def assess(self, description: Description) -> Assessment:
+        screening = Screening.of(description, self.channels)
+        scores = np.full(len(description), np.nan)
+        if screening.unjudged:
+            return Assessment(scores, np.nan, screening.faults, unjudged=screening.unjudged)
+        distances = self.sphere.distance(self.projection.apply(description.features[screening.usable]))
+        scores[screening.usable] = distances
+        outside = np.count_nonzero(distances > self.own_threshold())
+        tie = "Half of the segments lie outside the healthy boundary and half inside; record more."
+        return Assessment(
+            scores,
+            # The lower median passes the radius exactly when more than half of the segments do.
+            float(np.quantile(distances, 0.5, method="lower")),
+            screening.faults,
+            screening.notes,
+            doubt=tie if 2 * outside == len(distances) else screening.doubt,
+        )
+
+    def explain(self, description: Description) -> tuple[str, ...]:
+        features = usable_features([description])
+        if not len(features):
+            return ()
+        outside = np.count_nonzero(self.assess(description).scores > self.own_threshold())
+        seen, usual = features.mean(axis=0), self.usual[1]
+        moved = (
+            f"{self.feature_names[column]} {seen[column]:.3f} against {usual[column]:.3f}"
+            for column in np.argsort(-np.abs(seen - usual))[:3]
+        )
+        return (
+            f"{outside} of {len(features)} segments lie outside the healthy boundary.",
+            f"Furthest from the baseline's mean: {'; '.join(moved)}.",
+        )
+
+
+@dataclass(frozen=True)
+class PaperMethod(Method):
+    """The settings that both papers' recipes share.
+
+    `components` is how many principal components the SVDD sees. `tuner` searches for whichever of `cost` and
+    `gamma` is left open, in `budget` evaluations; `none` takes the paper's untuned values. `trees` is the
+    number of bagged trees that name a state.
+    """
+
+    name: ClassVar[str] = "paper"
+    components: int = 2
+    cost: float | None = None
+    gamma: float | None = None
+    tuner: str = "bo"
+    budget: int | None = None
+    trees: int = 50
+    convergence: tuple[float, ...] = field(default=(), metadata={"setting": False})
+
+    def __post_init__(self) -> None:
+        check_tuner(self.tuner)
+        self._check_positive(("components", "cost", "gamma", "budget", "trees"))
+
+    def _check_positive(self, names: Iterable[str]) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if value is not None and not 0 < value < np.inf:
+                raise SettingError(f"{name} is {value:g}; use a number above 0.")
+
+    def tuned(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Self:
+        features = usable_features(baseline)
+        if len(features) < FEWEST_SEGMENTS:
+            raise InputError(
+                f"The baseline has only {len(features)} hits or windows free of sensor faults, and the "
+                f"published method needs {FEWEST_SEGMENTS}; record more, or leave out a broken channel."
+            )
+        if self.cost is not None and self.cost * len(features) < 1 - 1e-9:
+            raise SettingError(
+                f"cost is {self.cost:g}, which has no solution with {len(features)} hits or windows; "
+                f"use at least 1/{len(features)}."
+            )
+        if self.cost is not None and self.gamma is not None:
+            return self
+        points = learn_projection(features, components=self.components).apply(_thinned(features))
+        found = tune(
+            points, tuner=self.tuner, budget=self.budget, cost=self.cost, gamma=self.gamma, seed=seed
+        )
+        return replace(self, cost=found.cost, gamma=found.gamma, convergence=found.convergence)
+
+    def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> BoundaryScorer:
+        from spanwatch.learn.svdd import enclose
+
+        if self.cost is None or self.gamma is None:
+            return self.tuned(baseline, layout, seed).learn(baseline, layout, seed)
+        features = usable_features(baseline)
+        if not len(features):
+            raise InputError("Too few recordings are free of sensor faults; record more, or mend the sensor.")
+        projection = learn_projection(features, components=self.components)
+        points = projection.apply(features)
+        # A fold has fewer segments than the baseline that the cost was chosen for.
+        sphere, _ = enclose(points, cost=max(self.cost, 1 / len(points)), gamma=self.gamma)
+        low, high = np.percentile(_thinned(features), [2.5, 97.5], axis=0)
+        return BoundaryScorer(
+            projection=projection,
+            sphere=sphere,
+            points=_thinned(points),
+            usual=np.array([low, projection.mean, high]),
+            feature_names=tuple(self.feature_names(layout)),
+            channels=layout.channels,
+            tuner=self.tuner,
+            cost=self.cost,
+            convergence=self.convergence,
+        )
+
+
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).round().astype(int)]

@@ -1,0 +1,66 @@
+"""The recipe of "Sound Damage Detection of Bridge Expansion Joints Using a Support Vector Data Description"."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from spanwatch.errors import SettingError
+from spanwatch.features.wavelet_packet import check_wavelet, wavelet_packet_energy
+from spanwatch.model.description import Description
+from spanwatch.model.layout import Layout
+from spanwatch.model.methods.paper_boundary import PaperMethod
+from spanwatch.model.methods.paper_states import PaperDiagnoser, learn_diagnoser
+from spanwatch.recording import Recording
+from spanwatch.segment.cut import Cut
+from spanwatch.segment.hits import cut_hits
+
+LONGEST_HIT_S = 10.0
+
+
+@dataclass(frozen=True)
+class PaperSound(PaperMethod):
+    """Wavelet packet energy ratios of the `window` seconds from each hit's onset."""
+
+    wavelet: str = "db6"
+    level: int = 5
+    window: float = 0.2048
+    rate_hz: float = field(default=0.0, metadata={"setting": False})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_wavelet(self.wavelet, self.level)
+        if not 0 < self.window <= LONGEST_HIT_S:
+            raise SettingError(f"window is {self.window:g} s; give over 0 and at most {LONGEST_HIT_S:g} s.")
+
+    @property
+    def top_hz(self) -> float:
+        """The bandwidth that a recording needs. The bands reach half the rate, where recorders fade out."""
+        return 0.4 * self.rate_hz
+
+    def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
+        assert layout.rate_hz
+        if self.window * layout.rate_hz < 2**self.level:
+            raise SettingError(
+                f"A window of {self.window:g} s holds fewer samples than level {self.level} has bands; "
+                "set a longer window or a lower level."
+            )
+        return replace(self, rate_hz=layout.rate_hz)
+
+    def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
+        return cut_hits(recording, length_s=self.window)
+
+    def describe(self, cut: Cut) -> dict[str, np.ndarray]:
+        return {"features": wavelet_packet_energy(cut.samples[:, 0], self.wavelet, self.level)}
+
+    def feature_names(self, layout: Layout) -> Sequence[str]:
+        assert layout.rate_hz
+        edges_hz = np.linspace(0, layout.rate_hz / 2, 2**self.level + 1)
+        return [f"energy share {low:g} to {high:g} Hz" for low, high in pairwise(edges_hz)]
+
+    def learn_states(self, labelled: Sequence[Description], layout: Layout, seed: int) -> PaperDiagnoser:
+        """The sound paper names no states, so the vibration paper's trees do, from these features."""
+        names = self.feature_names(layout)
+        return learn_diagnoser(labelled, layout.channels, names, network=None, trees=self.trees, seed=seed)
