@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from spanwatch.errors import SettingError
 from spanwatch.io.entry import Entry
 from spanwatch.mechanics.crossing import simulate_beam
 from spanwatch.mechanics.cuts import SawCut
@@ -17,21 +18,38 @@ from spanwatch.results import HEALTHY_STATE
 SEVERED_STATE = "severed"
 
 
+def beam_states(
+    rig: Rig, *, names: Sequence[str] | None = None, cuts: Sequence[tuple[float, float]] | None = None
+) -> dict[str, tuple[SawCut, ...]]:
+    """The paper's states or, given `cuts` as pairs of (m, mm), "healthy" and "cut"; `names` chooses some."""
+    states = rig.paper_states()
+    if cuts:
+        states |= {"cut": tuple(SawCut(*cut) for cut in cuts)}
+        names = names or (HEALTHY_STATE, "cut")
+    known = {state.casefold(): state for state in states}
+    wanted = [name for text in names or states for name in text.replace(",", " ").split()]
+    for name in wanted:
+        if name.casefold() not in known:
+            raise SettingError(f"There is no state {name!r}; choose from {', '.join(states)}.")
+    return {state: states[state] for state in (known[name.casefold()] for name in wanted)}
+
+
 def beam_entries(
     rig: Rig | None = None,
     states: Mapping[str, Sequence[SawCut]] | None = None,
     *,
     runs: int = 16,
-    duration_s: float = 40.0,
+    duration_s: float | None = None,
     temperatures_c: tuple[float, float] | None = None,
     seed: int = 0,
 ) -> list[Entry]:
     """`runs` recordings of each state, at speeds spread evenly over the rig's range, each speed a group.
 
     By default they are the paper's rig, twelve states and sixteen speeds. Each recording draws its own
-    temperature from `temperatures_c`, where that is given.
+    temperature from `temperatures_c`, where that is given. The default duration is 80,000 samples.
     """
     rig = rig or Rig()
+    duration_s = 80_000 / rig.rate_hz if duration_s is None else duration_s
     entries = []
     for state, cuts in (rig.paper_states() if states is None else states).items():
         rig.modes(cuts)  # Refuses an impossible cut before any work is done.

@@ -1,0 +1,183 @@
+"""Makes recordings and their manifest from physics. An earlier simulation in the folder is replaced.
+
+examples:
+  spanwatch simulate joint -o joint
+  spanwatch simulate joint --traffic -o traffic
+  spanwatch simulate beam -o beam
+  spanwatch simulate beam --structure bridge.toml --cut 12.5:200 --temperature -10 30 -o bridge
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from spanwatch.cli import options
+from spanwatch.errors import SettingError
+
+if TYPE_CHECKING:
+    from spanwatch.io.entry import Entry
+    from spanwatch.mechanics.rig import Rig
+
+_JOINT = """An expansion joint, healthy and with a support bar severed, as WAV files.
+
+example:
+  spanwatch simulate joint -o joint"""
+_BEAM = """A beam under a moving load. By default, the paper's rig in its twelve states at sixteen speeds.
+
+example:
+  spanwatch simulate beam --states healthy H02 --duration 120 -o beam"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    subjects = parser.add_subparsers(dest="subject", required=True)
+    joint, beam = (
+        subjects.add_parser(name, help=summary, description=text, formatter_class=parser.formatter_class)
+        for name, summary, text in (("joint", "sound", _JOINT), ("beam", "vibration", _BEAM))
+    )
+    for subject in (joint, beam):
+        subject.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write to")
+        subject.add_argument("--start", metavar="TIME", help="give the recordings hourly times from this one")
+        options.add_seed(subject)
+        options.add_jobs(subject)
+
+    count, positive = _number(int, 0, 10**6), _number(float, 0.001, 10**7)
+    add = joint.add_argument
+    add("--healthy", type=count, default=20, metavar="N", help="healthy recordings (default: 20)")
+    add("--severed", type=count, default=10, metavar="N", help="recordings with a bar severed (default: 10)")
+    add("--hits", type=_number(int, 1, 10**6), metavar="N", help="hammer hits in each (default: 10)")
+    add("--traffic", action="store_true", help="vehicles instead of a hammer, with a gap that varies")
+    add("--duration", type=positive, metavar="SECONDS", help="of each recording of traffic (default: 300)")
+    add(
+        "--gap", type=positive, nargs=2, metavar="MM", help="the range of gap_mm (default: 40, traffic 15 70)"
+    )
+    add(
+        "--noise",
+        type=_number(float, 0, 120),
+        metavar="DB",
+        help="background level (default: 45, traffic 60)",
+    )
+    add("--many-joints", action="store_true", help="each recording is of another specimen, as for survey")
+
+    add = beam.add_argument
+    add("--structure", metavar="FILE.toml", help="your own beam and sensors")
+    add("--states", nargs="+", metavar="STATE", help="only these, such as healthy H01 H12")
+    add(
+        "--cut",
+        type=_cut,
+        action="append",
+        metavar="M:MM",
+        help="a cut's place and depth, for the state 'cut'",
+    )
+    add("--runs", type=_number(int, 1, 10**6), default=16, metavar="N", help="speeds a state (default: 16)")
+    add(
+        "--duration", type=positive, metavar="SECONDS", help="of each recording (default: 40; the paper: 400)"
+    )
+    add("--temperature", type=_number(float, -60, 80), nargs=2, metavar="C", help="its range (default: 20)")
+    add(
+        "--freezing",
+        type=_number(float, 0, 5),
+        default=0.0,
+        metavar="SHARE",
+        help="stiffness gained below 0 C",
+    )
+    add("--noise", type=_number(float, 0, 100), metavar="M/S2", help="each sensor's rms (default: 0.005)")
+    add("--rate", type=positive, metavar="HZ", help="default: 2000, or to suit your beam")
+    add("--format", choices=("parquet", "csv"), default="parquet", help="default: parquet")
+
+
+def run(args: argparse.Namespace) -> int:
+    from dataclasses import replace
+    from datetime import timedelta
+
+    from spanwatch.cli.printing import say
+    from spanwatch.experiments.simulate_files import STRUCTURE, write_simulation
+
+    rig = _rig(args) if args.subject == "beam" else None
+    entries = _beam_entries(args, rig) if rig else _joint_entries(args)
+    if args.start:
+        from spanwatch.io import period
+
+        start, _ = period(args.start, None, None)
+        assert start
+        entries = [replace(entry, time=start + timedelta(hours=hour)) for hour, entry in enumerate(entries)]
+    manifest = write_simulation(entries, args.output, rig=rig, jobs=args.jobs)
+    states = dict.fromkeys(str(entry.state) for entry in entries)
+    say(f"Wrote {len(entries)} simulated recordings ({', '.join(states)}), listed in {manifest}.")
+    if rig:
+        say(f"The beam and its sensors, for --structure, are in {manifest.with_name(STRUCTURE)}.")
+    return 0
+
+
+def _joint_entries(args: argparse.Namespace) -> list["Entry"]:
+    from spanwatch.experiments.simulate import tap_entries, traffic_entries
+
+    if (args.hits and args.traffic) or (args.duration and not args.traffic):
+        raise SettingError("--hits is for a hammer and --duration is for --traffic; give the one that fits.")
+    if not args.healthy + args.severed:
+        raise SettingError("--healthy and --severed are both 0; ask for at least one recording.")
+    given = {"hits": args.hits, "duration_s": args.duration, "gaps_mm": args.gap, "noise_db": args.noise}
+    make: Callable[..., list[Entry]] = traffic_entries if args.traffic else tap_entries
+    return make(
+        healthy=args.healthy,
+        severed=args.severed,
+        specimen=None if args.many_joints else 0,
+        seed=args.seed,
+        **{name: value for name, value in given.items() if value is not None},
+    )
+
+
+def _rig(args: argparse.Namespace) -> "Rig":
+    from dataclasses import replace
+
+    from spanwatch.locate import read_structure
+    from spanwatch.mechanics.rig import Rig
+
+    rig = Rig()
+    if args.structure:
+        beam = read_structure(args.structure)
+        rig = Rig.like_paper(beam.spans_m, beam.sensors, beam.width_m, beam.height_m)
+    given = {"noise_m_s2": args.noise, "rate_hz": args.rate, "freezing_gain": args.freezing}
+    return replace(rig, **{name: value for name, value in given.items() if value is not None})
+
+
+def _beam_entries(args: argparse.Namespace, rig: "Rig") -> list["Entry"]:
+    from dataclasses import replace
+
+    from spanwatch.experiments.simulate import beam_entries, beam_states
+
+    entries = beam_entries(
+        rig,
+        beam_states(rig, names=args.states, cuts=args.cut),
+        runs=args.runs,
+        duration_s=args.duration,
+        temperatures_c=args.temperature,
+        seed=args.seed,
+    )
+    return [replace(entry, file=entry.file.removesuffix("parquet") + args.format) for entry in entries]
+
+
+def _number(kind: type, lowest: float, highest: float) -> Callable[[str], float]:
+    def parsed(text: str) -> float:
+        try:
+            value = kind(text)
+        except ValueError:
+            value = math.nan
+        if not lowest <= value <= highest:
+            whole = "whole " if kind is int else ""
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a {whole}number from {lowest:,} to {highest:,}"
+            )
+        return value
+
+    return parsed
+
+
+def _cut(text: str) -> tuple[float, float]:
+    try:
+        position_m, depth_mm = map(float, text.split(":"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not metres from the left end and millimetres of depth, such as 0.45:6"
+        ) from None
+    return position_m, depth_mm

@@ -1,0 +1,116 @@
+"""Simulated entries as files: recordings, their manifest and the beam's structure."""
+
+import csv
+import json
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from spanwatch import parallel
+from spanwatch.experiments.own_files import replacing
+from spanwatch.io.entry import Entry
+from spanwatch.mechanics.rig import Rig
+from spanwatch.recording import Recording
+
+MANIFEST, STRUCTURE = "manifest.csv", "beam.toml"
+# About the step of a 16-bit logger over the sensors' ±2 g. Rounding to it halves the files.
+_STEP_M_S2 = 0.0005
+
+
+def write_simulation(
+    entries: Sequence[Entry],
+    folder: str | os.PathLike[str],
+    *,
+    rig: Rig | None = None,
+    jobs: int | None = None,
+) -> Path:
+    """Writes each entry as its `file` (WAV, Parquet or CSV), and returns the path of their manifest.
+
+    A `rig` adds its structure file. An earlier simulation in `folder` is replaced, and nothing else is.
+    """
+    names = [*(entry.file for entry in entries), MANIFEST, *([STRUCTURE] if rig else [])]
+    with replacing(folder, names) as drafts:
+        list(parallel.map(partial(_write, drafts), entries, jobs=jobs, progress="Simulating"))
+        _write_manifest(entries, drafts / MANIFEST)
+        if rig:
+            (drafts / STRUCTURE).write_text(_structure(rig), encoding="utf-8")
+    return Path(folder) / MANIFEST
+
+
+def _write(folder: Path, entry: Entry) -> None:
+    path = folder / entry.file
+    (_write_sound if path.suffix == ".wav" else _write_vibration)(entry.source(), path)
+
+
+def _write_sound(recording: Recording, path: Path) -> None:
+    import soundfile
+
+    rate_hz = round(recording.rate_hz or 0)
+    container = "WAV" if recording.samples < 2**30 else "RF64"
+    with (
+        path.open("wb") as file,
+        soundfile.SoundFile(file, "w", rate_hz, 1, "PCM_16", format=container) as sound,
+    ):
+        for block in recording.blocks():
+            sound.write(block)
+
+
+def _write_vibration(recording: Recording, path: Path) -> None:
+    import polars as pl
+    from polars.io.plugins import register_io_source
+
+    named = (f"{name} ({unit})" for name, unit in zip(recording.channels, recording.units, strict=True))
+    schema = {"time (s)": pl.Float64(), **dict.fromkeys(named, pl.Float32())}
+
+    def frames(*_: object) -> Iterator[pl.DataFrame]:
+        done = 0
+        for block in recording.blocks():
+            times = np.arange(done, done + len(block)) / (recording.rate_hz or 1)
+            logged = np.round(np.ascontiguousarray(block.T) / _STEP_M_S2) / round(1 / _STEP_M_S2)
+            yield pl.DataFrame([times, *logged], schema=schema, orient="col")
+            done += len(block)
+
+    table = register_io_source(frames, schema=schema)
+    with path.open("wb") as file:
+        (table.sink_csv if path.suffix == ".csv" else table.sink_parquet)(file)
+
+
+def _write_manifest(entries: Sequence[Entry], path: Path) -> None:
+    rows = [
+        {
+            "file": entry.file,
+            "state": entry.state,
+            "group": entry.group,
+            "locations": " ".join(entry.locations),
+            "depth_mm": " ".join(f"{depth:g}" for depth in entry.depths_mm),
+            "time": entry.time and entry.time.isoformat(),
+            **{name: f"{value:g}" for name, value in entry.conditions.items()},
+        }
+        for entry in entries
+    ]
+    used = dict.fromkeys(name for row in rows for name in row)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(
+            file, [name for name in used if any(row.get(name) for row in rows)], extrasaction="ignore"
+        )
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _structure(rig: Rig) -> str:
+    sensors = (
+        f"{json.dumps(name, ensure_ascii=False)} = {position}" for name, position in rig.sensors.items()
+    )
+    lines = [
+        "[beam]",
+        f"spans_m = {list(rig.spans_m)}",
+        f"width_m = {rig.width_m}",
+        f"height_m = {rig.height_m}",
+        "",
+        "[sensors]  # m from the left end",
+        *sensors,
+    ]
+    return "\n".join(lines) + "\n"
