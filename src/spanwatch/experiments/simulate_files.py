@@ -17,7 +17,7 @@ from spanwatch.recording import Recording
 
 MANIFEST, STRUCTURE = "manifest.csv", "beam.toml"
 # About the step of a 16-bit logger over the sensors' ±2 g. Rounding to it halves the files.
-_STEP_M_S2 = 0.0005
+_STEP_M_S2 = 2**-10
 
 
 def write_simulation(
@@ -69,7 +69,7 @@ def _write_vibration(recording: Recording, path: Path) -> None:
         done = 0
         for block in recording.blocks():
             times = np.arange(done, done + len(block)) / (recording.rate_hz or 1)
-            logged = np.round(np.ascontiguousarray(block.T) / _STEP_M_S2) / round(1 / _STEP_M_S2)
+            logged = np.round(np.ascontiguousarray(block.T) / _STEP_M_S2) * _STEP_M_S2
             yield pl.DataFrame([times, *logged], schema=schema, orient="col")
             done += len(block)
 

@@ -1,2 +1,3 @@
 from .charts import Chart as Chart
 from .pages import page as page
+from .reproduction import reproduction_report as reproduction_report

@@ -10,6 +10,8 @@ import numpy as np
 Trace = dict[str, Any]
 
 INK, GREY = "#1b2430", "#66707c"
+HIDDEN_AXIS = {"visible": False, "fixedrange": True}
+LOG_AXIS = {"type": "log", "exponentformat": "none", "minorloglabels": "complete"}
 _COLOURS = ("#0b62a4", "#c2570c", "#12785a", "#8a4a9e", GREY, "#a37b00")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 _SYMBOLS = ("circle", "square-open", "diamond", "triangle-up-open", "cross", "star-open")
@@ -147,28 +149,38 @@ def named_ticks(names: Sequence[object], *, longest: int = 24) -> dict[str, Any]
 def matrix(
     title: str,
     values: np.ndarray,
-    names: Sequence[str],
+    rows: Sequence[str],
+    columns: Sequence[str],
     *,
     x: str,
     y: str,
     digits: int = 0,
     caption: str = "",
 ) -> Chart:
-    """A square table of shaded numbers. Past 16 columns the numbers show on hovering only."""
+    """A table of shaded numbers. Past 16 columns it has a scale, and the numbers show on hovering."""
     cells = {
         "type": "heatmap",
-        "z": values,
+        "z": np.round(values, digits + 2),
         "colorscale": [[0, "#ffffff"], [1, _COLOURS[0]]],
-        "showscale": len(names) > 16,
-        "texttemplate": f"%{{z:.{digits}f}}" if len(names) <= 16 else "",
-        "hovertemplate": "%{y}, %{x}: %{z}<extra></extra>",
+        "showscale": len(columns) > 16,
+        "texttemplate": f"%{{z:.{digits}f}}" if len(columns) <= 16 else "",
+        "hovertemplate": "%{z}<extra></extra>",
         "xgap": 1,
         "ygap": 1,
     }
-    axis = {**named_ticks(names, longest=14), "showgrid": False}
-    downward = {**axis, "range": axis["range"][::-1]}
-    height = min(160 + 28 * len(names), 560)
-    return Chart(title, [cells], x, y, caption, x_axis=axis, y_axis=downward, height=height)
+    across = {**named_ticks(columns, longest=14), "showgrid": False}
+    down = {**named_ticks(rows, longest=14), "showgrid": False, "range": [len(rows) - 0.5, -0.5]}
+    return Chart(
+        title, [cells], x, y, caption, x_axis=across, y_axis=down, height=min(110 + 28 * len(rows), 560)
+    )
+
+
+def confusion(
+    title: str, counts: np.ndarray, truths: Sequence[str], answers: Sequence[str], *, of: str
+) -> Chart:
+    """`counts` is (truths, answers); `of` names what was counted."""
+    caption = f"Numbers of {of}, none of which was learnt from."
+    return matrix(title, counts, truths, answers, x="Judged as", y="True state", caption=caption)
 
 
 def _trace(x: Any, y: Any, name: str) -> Trace:

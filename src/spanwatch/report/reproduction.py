@@ -1,0 +1,60 @@
+"""The report of `reproduce`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from spanwatch.model.methods.paper_results import Reproduction
+from spanwatch.report import charts, paper_figures
+from spanwatch.report.pages import Banner, Bullets, Part, Section, Table, page
+from spanwatch.report.provenance import listed, provenance
+from spanwatch.results import HEALTHY_STATE
+
+
+def reproduction_report(reproduction: Reproduction, *, settings: Mapping[str, object] | None = None) -> str:
+    """A paper's table beside ours, and its figures redrawn."""
+    header = [name.capitalize() for name in Reproduction.HEADER]
+    explained = (
+        "Published is the paper's figure, from its laboratory. Measured is its recipe run here, and auto is "
+        "the default method on the same data."
+    )
+    parts = [
+        Banner(
+            "plain",
+            "Repeated on a simulator",
+            "The paper's data is not public, so the figures need not agree.",
+        ),
+        Bullets(reproduction.notes),
+        Section("The table", [explained, Table(header, [row.cells() for row in reproduction.rows])]),
+        Section("The paper's figures, redrawn", _figures(reproduction)),
+        provenance({"Data": "simulated", "Settings": listed(settings or {})}),
+    ]
+    return page(reproduction.title, parts)
+
+
+def _figures(reproduction: Reproduction) -> list[Part]:
+    tested, scorers, diagnoser = reproduction.tested, reproduction.scorers, reproduction.diagnoser
+    figures: list[Part] = []
+    if scorers:
+        means = {state: features.mean(axis=0) for state, features in tested.items()}
+        figures += [paper_figures.band_energies(means), paper_figures.variance(next(iter(scorers.values())))]
+        for name, scorer in scorers.items():
+            inside = {
+                state: scorer.sphere.distance(scorer.projection.apply(features)) <= scorer.own_threshold()
+                for state, features in tested.items()
+            }
+            counts = np.array([(found.sum(), (~found).sum()) for found in inside.values()])
+            figures += [
+                paper_figures.boundary(scorer, tested, title=f"The SVDD boundary: {name}"),
+                charts.confusion(
+                    f"Confusion matrix: {name}", counts, list(tested), (HEALTHY_STATE, "damaged"), of="hits"
+                ),
+            ]
+        figures.append(paper_figures.convergence(scorers))
+    if diagnoser:
+        states = list(dict.fromkeys([*tested, *diagnoser.states]))
+        named = [diagnoser.judge(features)[0] for features in tested.values()]
+        counts = np.array([[np.count_nonzero(found == state) for state in states] for found in named])
+        figures += paper_figures.diagnoser_figures(diagnoser, tested, kind="vibration")
+        figures.append(charts.confusion("Confusion matrix", counts, list(tested), states, of="windows"))
+    return figures
