@@ -103,3 +103,11 @@ def test_the_model_needs_numpy_only():
     code = "import sys; from spanwatch.mechanics import Rig; Rig().modes(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "scipy"} & set(loaded)
+
+
+def test_a_forced_kink_folds_a_pinned_span_and_is_resisted_by_a_clamped_one():
+    deflection, moment = UNIT.kinks([0.33], [0.33, 0.8])
+    assert deflection[:, 0] == pytest.approx([-0.33 * 0.67, -0.33 * 0.2])
+    assert moment[0, 0] == pytest.approx(0, abs=1e-7)
+    _, moment = Beam((2.0,), 5, 1, clamping_nm=np.inf).kinks([1.0], [1.0])
+    assert moment[0, 0] == pytest.approx(5 / 2)

@@ -59,15 +59,8 @@ class Beam:
                     f"A cut at {hinge.position_m:g} m is off the beam; give 0 to {self.length_m:g} m."
                 )
         hinges = [hinge for hinge in hinges if hinge.flexibility_m > 0]
-        steps = np.arange(len(self.spans_m) * elements_per_span + 1) / elements_per_span
-        mesh = _Mesh(
-            nodes_m=np.interp(steps, np.arange(len(self.spans_m) + 1), self.supports_m),
-            hinges_m=np.array([hinge.position_m for hinge in hinges]),
-        )
+        mesh, springs = self._meshed([hinge.position_m for hinge in hinges], elements_per_span)
         stiffness, mass = self._matrices(mesh)
-        springs = np.zeros(len(stiffness))
-        supported = 2 * elements_per_span * np.arange(len(self.spans_m) + 1)
-        springs[supported], springs[supported + 1] = self.support_n_m, self.clamping_nm
         springs[2 * len(mesh.nodes_m) :] = [self.rigidity_nm2 / hinge.flexibility_m for hinge in hinges]
         free = np.isfinite(springs)
         stiffness = stiffness[free][:, free] + np.diag(springs[free])
@@ -79,6 +72,33 @@ class Beam:
         weights = np.zeros((len(springs), len(angular)))
         weights[free] = inverse_root.T @ vectors[:, ::-1][:, :count] * angular
         return Modes(angular / (2 * np.pi), weights * np.where(weights[2] < 0, -1, 1), mesh)
+
+    def kinks(
+        self, positions_m: ArrayLike, seen_at_m: ArrayLike, *, elements_per_span: int = 20
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What a jump in slope of one radian, forced at each of `positions_m`, does to the beam at rest.
+
+        Returns (seen_at, positions) of deflection in m, and (positions, positions) of the moment in N m with
+        which the supports resist it: zero for one pinned span.
+        """
+        mesh, springs = self._meshed(positions_m, elements_per_span)
+        stiffness, _ = self._matrices(mesh)
+        first = 2 * len(mesh.nodes_m)
+        nodal = np.flatnonzero(np.isfinite(springs[:first]))
+        coupling = stiffness[nodal, first:]
+        moved = -np.linalg.solve(stiffness[np.ix_(nodal, nodal)] + np.diag(springs[nodal]), coupling)
+        seen = mesh.basis(seen_at_m, 0)
+        return seen[:, nodal] @ moved + seen[:, first:], stiffness[first:, first:] + coupling.T @ moved
+
+    def _meshed(self, hinges_m: ArrayLike, elements_per_span: int) -> tuple["_Mesh", np.ndarray]:
+        """The mesh, and the supports' stiffness on each of its degrees of freedom."""
+        supports = np.arange(len(self.spans_m) + 1)
+        steps = np.arange(len(self.spans_m) * elements_per_span + 1) / elements_per_span
+        mesh = _Mesh(np.interp(steps, supports, self.supports_m), np.asarray(hinges_m, dtype=float))
+        springs = np.zeros(2 * len(mesh.nodes_m) + len(mesh.hinges_m))
+        supported = 2 * elements_per_span * supports
+        springs[supported], springs[supported + 1] = self.support_n_m, self.clamping_nm
+        return mesh, springs
 
     def _matrices(self, mesh: "_Mesh") -> tuple[np.ndarray, np.ndarray]:
         edges = np.sort(np.concatenate([mesh.nodes_m, mesh.hinges_m]))

@@ -25,6 +25,13 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Links:
+    """A row of choices, in which plain text is the current one."""
+
+    items: Sequence[Link | str]
+
+
+@dataclass(frozen=True)
 class Badge:
     """A status such as "damaged", with its own sign and colour. `text` replaces the word."""
 
@@ -71,7 +78,7 @@ class Section:
     folded: bool = False
 
 
-Part = str | Link | Banner | Bullets | Facts | Table | Chart | Section | None
+Part = str | Link | Links | Banner | Bullets | Facts | Table | Chart | Section | None
 
 
 def page(title: str, parts: Iterable[Part], *, subtitle: str = "", plotly_url: str | None = None) -> str:
