@@ -28,7 +28,7 @@ def gather(inputs: Any, *, time_from_name: str | None = None, timezone: str | No
                     Entry(
                         path.parent / row["file"],
                         row["file"],
-                        row.get("state", "").lower() or None,
+                        row.get("state") or None,
                         row.get("group") or None,
                         tuple(row.get("locations", "").split()),
                         conditions={

@@ -1,0 +1,241 @@
+"""Times as people and loggers write them, time zones, and times in file names."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import timezone as FixedZone
+from functools import lru_cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from spanwatch.errors import InputError, SettingError
+
+EPOCH = datetime(1970, 1, 1)
+SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+SERIAL_DAYS = (29221, 73051)  # 1980 to 2100, as spreadsheets count
+
+_MONTHS = {
+    name: n + 1
+    for n, name in enumerate(
+        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+    )
+}
+_CLOCK = (
+    r"(?P<hour>\d{1,3}):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
+    r"\s*(?P<half>[ap]\.?m\.?)?"
+)
+_OFFSET = r"(?:utc|gmt)?\s*(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
+_DATE_TIME = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
+    r"(?P<a>\d{4}|\d\d?|[a-z]{3,9})(?P<mark>[-/. ])\s?(?P<b>\d\d?|[a-z]{3,9})[-/., ]\s?(?P<c>\d{4}|\d\d?)"
+    rf"(?:[\sT_,-]+{_CLOCK}\s*(?P<zone>z|utc|gmt|{_OFFSET})?)?",
+    re.IGNORECASE,
+)
+_TIME_OF_DAY = re.compile(_CLOCK, re.IGNORECASE)
+_FIELDS = {
+    "Y": r"(?:19|20)\d\d",
+    "y": r"\d\d",
+    "m": r"1[0-2]|0[1-9]",
+    "d": r"3[01]|[12]\d|0[1-9]",
+    "j": r"[0-3]\d\d",
+    "H": r"2[0-3]|[01]\d",
+    "I": r"1[0-2]|0[1-9]",
+    "M": r"[0-5]\d",
+    "S": r"[0-5]\d",
+    "f": r"\d{1,6}",
+    "b": r"[a-z]{3}",
+    "B": r"[a-z]{3,9}",
+    "p": r"[ap]m",
+    "z": r"z|[+-]\d\d:?\d\d",
+    "s": r"\d{9,10}",
+}
+
+
+def moment_of(text: str, *, day_first: bool = True) -> datetime | None:
+    """The date and time that `text` spells, or None. `day_first` settles dates such as 01/02/2024."""
+    text = text.strip()
+    found = _DATE_TIME.fullmatch(text)
+    try:
+        if not found:
+            return datetime.fromisoformat(text) if re.match(r"\d{8}[T_ ]\d{4}|\d{4}-", text) else None
+        a, b, c = found["a"].lower(), found["b"].lower(), found["c"]
+        if a.isdecimal() and len(a) == 4:
+            year, month, day = a, b, c
+        elif a.isalpha() or not (day_first or b.isalpha() or found["mark"] == "."):
+            month, day, year = a, b, c
+        else:
+            day, month, year = a, b, c
+        years = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 70 else 1900)
+        zone = _fixed_zone(found) if found["zone"] else None
+        midnight = datetime(years, _MONTHS.get(month[:3]) or int(month), int(day), tzinfo=zone)
+        return midnight + timedelta(seconds=_seconds(found)) if found["hour"] else midnight
+    except (ValueError, OverflowError):
+        return None
+
+
+def time_of_day(text: str) -> float | None:
+    """The seconds in 13:05:09.25, 1:05 PM or, as a spreadsheet shortens it, 05:09.3; or None."""
+    found = _TIME_OF_DAY.fullmatch(text.strip())
+    return _seconds(found) if found else None
+
+
+def _seconds(found: re.Match[str]) -> float:
+    hour, minute, fraction = int(found["hour"]), int(found["minute"]), float(f"0.{found['fraction'] or 0}")
+    if found["fraction"] and not found["second"]:
+        return hour * 60 + minute + fraction
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"][0] in "pP")
+    return hour * 3600 + minute * 60 + int(found["second"] or 0) + fraction
+
+
+def _fixed_zone(found: re.Match[str]) -> tzinfo:
+    offset = timedelta(hours=int(found["hours"] or 0), minutes=int(found["minutes"] or 0))
+    return FixedZone(-offset if found["sign"] == "-" else offset)
+
+
+def is_day_first(texts: Iterable[str]) -> bool | None:
+    """Whether these dates put the day before the month; None if they read differently both ways."""
+    answer: bool | None = True
+    for text in texts:
+        if text[:4].isdecimal():
+            continue
+        one, other = moment_of(text), moment_of(text, day_first=False)
+        if (one is None) != (other is None):
+            return other is None
+        if one != other:
+            answer = None
+    return answer
+
+
+def parse_time(value: object, *, where: str, day_first: bool | None = None) -> datetime:
+    """A date and time from text, a date, a spreadsheet's serial day or Unix seconds; naive if it names no zone.
+
+    `where` names its place in errors.
+    """
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, date):
+        return datetime(value.year, value.month, value.day)
+    text = str(value).strip().removesuffix(".0")
+    if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+        if SERIAL_DAYS[0] < (days := float(text.replace(",", "."))) < SERIAL_DAYS[1]:
+            return SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86400))
+    elif re.fullmatch(r"[12]\d{9}(\.\d+)?", text):
+        return datetime.fromtimestamp(float(text), UTC)
+    elif re.fullmatch(r"1[0-8]\d{11}", text):
+        return datetime.fromtimestamp(int(text) / 1e3, UTC)
+    elif found := re.fullmatch(r"(\d{4})-?(\d\d)(\d\d)?", text):
+        text = f"{found[1]}-{found[2]}-{found[3] or 1}"
+    if day_first is None and (day_first := is_day_first([text])) is None:
+        raise InputError(
+            f"{where}: the date {text!r} is ambiguous, as either its day or its month may come first; "
+            "write it as year-month-day."
+        )
+    moment = moment_of(text, day_first=day_first)
+    if moment is None:
+        raise InputError(f"{where}: {text!r} is not a date and time; write it like 2024-03-31 14:30.")
+    return moment
+
+
+@lru_cache(maxsize=16)
+def zone_of(timezone: str | tzinfo | None) -> tzinfo:
+    """The zone called Europe/Berlin (in any case), UTC or +01:00. None is UTC."""
+    if not isinstance(timezone, str):
+        return timezone or UTC
+    name = timezone.strip().replace(" ", "_")
+    try:
+        if found := re.fullmatch(_OFFSET, timezone.strip(), re.IGNORECASE):
+            return _fixed_zone(found)
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        for known in available_timezones():
+            if known.lower() == name.lower():
+                return ZoneInfo(known)
+    raise SettingError(f"The timezone {timezone!r} is not known; give one like Europe/Berlin, UTC or +01:00.")
+
+
+def localise(moment: datetime, timezone: str | tzinfo | None, where: str) -> datetime:
+    """`moment` with a fixed offset from UTC. One that names no zone is in `timezone`, or else in UTC."""
+    if moment.tzinfo is None:
+        zone = zone_of(timezone)
+        before, after = (moment.replace(tzinfo=zone, fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+        if before != after:
+            cause = (
+                f"is ambiguous in {zone}, as it came twice when the clocks went back"
+                if before > after
+                else f"does not exist in {zone}, as the clocks went forward past it"
+            )
+            raise InputError(
+                f"{where}: the time {moment} {cause} (a daylight saving change); write it with its offset "
+                "from UTC or, if the logger ignores such changes, give a fixed timezone such as +01:00."
+            )
+        moment = moment.replace(tzinfo=zone)
+    # Python subtracts two times of one named zone as the wall clock reads, which a fixed offset avoids.
+    return moment.replace(tzinfo=FixedZone(moment.utcoffset() or timedelta()))
+
+
+def period(
+    since: str | date | None, until: str | date | None, timezone: str | tzinfo | None = None
+) -> tuple[datetime | None, datetime | None]:
+    """The bounds of `first <= time < end`. A day, month or year given as `until` is included whole."""
+    first = end = None
+    if since is not None:
+        first = localise(_span(since, "--from")[0], timezone, "--from")
+    if until is not None:
+        end = localise(_span(until, "--until")[1], timezone, "--until")
+    if first and end and first >= end:
+        raise SettingError(f"--from {since} is not before --until {until}; swap or change them.")
+    return first, end
+
+
+def _span(value: str | date, where: str) -> tuple[datetime, datetime]:
+    text = str(value).strip()
+    if re.fullmatch(r"[12]\d{3}", text):
+        return datetime(int(text), 1, 1), datetime(int(text) + 1, 1, 1)
+    start = parse_time(text, where=where)
+    if re.fullmatch(r"\d{4}-?\d\d", text):
+        return start, (start + timedelta(days=31)).replace(day=1)
+    whole_day = ":" not in text and not re.search(r"\d{8}.", text) and start.date() < date.max
+    return start, start + timedelta(days=whole_day)
+
+
+def time_in_name(name: str, pattern: str) -> datetime:
+    """The time that a strptime-style `pattern` finds in a file's name, or in its path if it holds a slash."""
+    path = name.replace("\\", "/")
+    found = name_pattern(pattern).search(path if "/" in pattern else path.rpartition("/")[2])
+    fields = found.groupdict() if found else {}
+    try:
+        if "s" in fields:
+            return datetime.fromtimestamp(int(fields["s"]), UTC)
+        if fields:
+            return datetime.strptime(" ".join(fields.values()).upper(), " ".join(f"%{key}" for key in fields))
+    except ValueError:
+        pass
+    raise InputError(
+        f"The name of {name} does not fit the time pattern {pattern!r}; rename it, leave it out or change "
+        "the pattern, which is written like %Y%m%d_%H%M%S."
+    )
+
+
+@lru_cache(maxsize=16)
+def name_pattern(pattern: str) -> re.Pattern[str]:
+    """The expression for a --time-from-name pattern. Raises `SettingError` if the pattern gives no date."""
+    spelt = pattern.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S").strip("*")
+    parts: list[str] = []
+    seen: set[str] = set()
+    for found in re.finditer(r"%(.?)|\*+|.", spelt, re.DOTALL):
+        key = found[1]
+        if key is None or key == "%":
+            parts.append(".*?" if found[0][0] == "*" else re.escape(found[0][0]))
+        elif key not in _FIELDS:
+            allowed = " ".join(f"%{key}" for key in _FIELDS)
+            raise SettingError(f"The time pattern {pattern!r} has the unknown code %{key}; use {allowed}.")
+        else:
+            apart = not re.search(r"%.$", spelt[: found.start()]) and not spelt.startswith("%", found.end())
+            digits = _FIELDS[key] + (r"|\d(?!\d)" if apart and key in "mdHI" else "")
+            parts.append(f"(?:{digits})" if key in seen else f"(?P<{key}>{digits})")
+            seen.add(key)
+    if not ("s" in seen or (seen & {*"Yy"} and ("j" in seen or ("d" in seen and seen & {*"mbB"})))):
+        raise SettingError(
+            f"The time pattern {pattern!r} does not give a year, month and day; write it like %Y%m%d_%H%M%S."
+        )
+    return re.compile((r"(?<!\d)" if spelt.startswith("%") else "") + "".join(parts), re.IGNORECASE)
