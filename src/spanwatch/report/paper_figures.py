@@ -114,8 +114,8 @@ def boundary(scorer: BoundaryScorer, tested: Tested, *, title: str = "The SVDD b
         [*traces, rings, contour],
         "First component (baseline spans 0 to 1)",
         "Second component (same scale)",
-        f"A point outside the line is called damaged. Cost {scorer.cost:.4g}, "
-        f"gamma {scorer.sphere.gamma:.4g}, radius {scorer.sphere.radius:.4g}, {len(vectors)} support vectors.",
+        f"A point outside the line is called damaged. Cost {scorer.cost:.4g}, gamma "
+        f"{scorer.sphere.gamma:.4g}, radius {scorer.sphere.radius:.4g}, {len(vectors)} support vectors.",
         x_axis={"range": [low[0], high[0]]},
         y_axis={"range": [low[1], high[1]]},
         height=400,
