@@ -1,59 +1,131 @@
-"""The default method for sound."""
+"""The default method for sound. docs/method-sound.md explains it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
+from spanwatch.errors import InputError, SettingError
+from spanwatch.features.hit_spectrum import RING_S, band_centres, hit_spectra
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
-from spanwatch.model.method import Assessment, Method, Scorer
+from spanwatch.model.method import Method, Scorer
+from spanwatch.model.methods.auto_sound_scorer import SoundScorer
 from spanwatch.recording import Recording
 from spanwatch.segment.cut import Cut
 from spanwatch.segment.hits import cut_hits
 
-
-@dataclass(frozen=True)
-class SoundScorer(Scorer):
-    mean: np.ndarray
-    whitening: np.ndarray
-
-    def assess(self, description: Description) -> Assessment:
-        scores = np.log(np.mean(((description.features - self.mean) @ self.whitening) ** 2, axis=1))
-        return Assessment(scores, float(np.median(scores)))
+_WINDOW_S, _LONGEST_WINDOW_S = 0.15, 5.0
+_FEWEST_BANDS, _MOST_BANDS = 8, 512
+_BOTTOM_HZ = 100.0
+_TOPS_HZ = (8000.0, 16000.0)
+_USABLE_SHARE_OF_RATE = 0.45  # anti-alias filters and resamplers begin to cut above this
+_LOWEST_RATE_HZ = 1000.0
+_SURVEY_STEP_HZ = 100.0
 
 
 @dataclass(frozen=True)
 class AutoSound(Method):
-    """Band levels of each hit. `window` is in seconds and `band` in hertz."""
+    """The level of each hit in `bands` bands across `band` (hertz) over `window` (seconds), and its dullness."""
 
     name: ClassVar[str] = "auto"
-    window: float = 0.15
+    window: float | None = None
     band: tuple[float, float] | None = None
-    bands: int = 64
+    bands: int = 128
+
+    def __post_init__(self) -> None:
+        if self.window is not None and not RING_S <= self.window <= _LONGEST_WINDOW_S:
+            raise SettingError(
+                f"The window is {self.window:g} s; for hits, give {RING_S:g} to {_LONGEST_WINDOW_S:g} seconds."
+            )
+        if self.band is not None and not self.band[0] < self.band[1]:
+            raise SettingError(f"The band is {self.band[0]:g} to {self.band[1]:g} Hz; give the lower end first.")
+        if not _FEWEST_BANDS <= self.bands <= _MOST_BANDS:
+            raise SettingError(f"The setting bands is {self.bands}; give {_FEWEST_BANDS} to {_MOST_BANDS}.")
 
     @property
     def top_hz(self) -> float | None:
-        return self.band and self.band[1]
+        return self.band[1] if self.band else None
 
     def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
-        return replace(self, band=self.band or (100.0, min(16000.0, 0.45 * (layout.rate_hz or 0))))
+        rate_hz = layout.rate_hz or 0.0
+        if rate_hz < _LOWEST_RATE_HZ:
+            raise InputError(
+                f"Hits cannot be judged at {rate_hz:g} Hz; record at 16,000 Hz or more, or use --kind vibration."
+            )
+        if self.band and self.band[1] > rate_hz / 2:
+            raise SettingError(
+                f"The band reaches {self.band[1]:g} Hz, but the recordings hold nothing above "
+                f"{rate_hz / 2:g} Hz; lower it."
+            )
+        cuts = []
+        for example in examples:
+            with suppress(InputError):
+                cuts.append(next(cut_hits(example, length_s=_WINDOW_S)))
+        return replace(self, window=self.window or _window_s(cuts), band=self.band or _band_hz(cuts, rate_hz))
 
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
-        return cut_hits(recording, length_s=self.window)
+        return cut_hits(recording, length_s=self._window_s)
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:
-        power = np.abs(np.fft.rfft(cut.samples[:, 0])) ** 2
-        edges = np.geomspace(*(np.array(self.band) + 700), self.bands + 1) - 700
-        bins = np.round(edges * self.window).astype(int)
-        levels = 10 * np.log10(np.add.reduceat(power, bins, axis=1)[:, :-1] + 1e-20)
-        return {"features": levels - levels.mean(axis=1, keepdims=True)}
+        assert cut.background is not None and cut.heard is not None
+        hits = cut.samples[:, 0]
+        spectra = hit_spectra(
+            hits, cut.background, cut.heard, rate_hz=cut.rate_hz, band_hz=self._band_hz, bands=self.bands
+        )
+        return {
+            "features": np.column_stack([spectra.levels_db, spectra.dullness_db]),
+            "noise": spectra.noise_db,
+            "clipped": spectra.clipped,
+            "whole": _is_whole(hits, cut.heard),
+        }
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
-        return [f"band{number + 1}" for number in range(self.bands)]
+        centres = band_centres(self._band_hz, self.bands)
+        decimals = max(0, int(np.ceil(-np.log10(centres[1] - centres[0]))))
+        return [*(f"level_{centre:.{decimals}f}_hz" for centre in centres), "dullness_db"]
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
-        features = np.concatenate([description.features for description in baseline])
-        variances, axes = np.linalg.eigh(np.cov(features.T, bias=True))
-        return SoundScorer(features.mean(axis=0), axes / np.sqrt(variances + 0.1 * variances.mean() + 1e-6))
+        return SoundScorer.learn(baseline, band_centres(self._band_hz, self.bands), self._window_s)
+
+    @property
+    def _window_s(self) -> float:
+        return self.window or _WINDOW_S
+
+    @property
+    def _band_hz(self) -> tuple[float, float]:
+        return self.band or (_BOTTOM_HZ, _TOPS_HZ[0])
+
+
+def _window_s(cuts: Sequence[Cut]) -> float:
+    """The usual window, unless most hits were cut shorter."""
+    heard_s = [np.median(cut.heard) / cut.rate_hz for cut in cuts if cut.heard is not None]
+    return float(np.clip(np.round(np.median(heard_s or [_WINDOW_S]), 2), RING_S, _WINDOW_S))
+
+
+def _band_hz(cuts: Sequence[Cut], rate_hz: float) -> tuple[float, float]:
+    """Up to 8 kHz, or further if the hits ring there, but not past where the recorder's own filter cuts."""
+    top = min(_TOPS_HZ[1], _USABLE_SHARE_OF_RATE * rate_hz)
+    count = max(int(top / _SURVEY_STEP_HZ), 32)
+    band, tops = (top / count, top), []
+    centres = band_centres(band, count)
+    for cut in cuts:
+        assert cut.background is not None and cut.heard is not None
+        levels = hit_spectra(
+            cut.samples[:, 0], cut.background, cut.heard, rate_hz=rate_hz, band_hz=band, bands=count
+        ).levels_db.mean(axis=0)
+        recorded, ringing = (centres[levels > levels.max() - depth][-1] for depth in (70, 15))
+        tops.append(min(top if recorded == centres[-1] else 0.85 * recorded, max(_TOPS_HZ[0], 1.1 * ringing)))
+    top = min(top, float(f"{np.median(tops or _TOPS_HZ[0]):.2g}"))
+    return min(_BOTTOM_HZ, top / 40), top
+
+
+def _is_whole(hits: np.ndarray, heard: np.ndarray) -> np.ndarray:
+    """Whether most of the window was recorded, or else the hit had died away by its end."""
+    whole = heard >= 0.6 * hits.shape[1]
+    for row in np.flatnonzero(~whole):
+        energy = np.diff(hits[row, : heard[row]]) ** 2
+        whole[row] = energy[3 * len(energy) // 4 :].sum() < 0.003 * energy.sum()
+    return whole

@@ -1,0 +1,148 @@
+"""Three signs of damage in a hit, each in units of how much held-out healthy hits vary."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwatch.learn.gaussian import Gaussian, fit_gaussian
+from spanwatch.stored import Stored
+
+RESONANCES, SPECTRUM, DULLNESS = range(3)
+
+K = 0.999
+_FOLDS = 4
+_RUN_LENGTHS = 6
+_SHRINKAGE = 0.3
+_RESONANCE_WIDTH = 1 / 32  # of all the bands; what is broader than this is the spectrum's outline
+_LEAST_LEVEL_SPREAD_DB = 0.5
+# Another visit differs by at least this much, however alike the baseline's recordings were.
+_LEAST_SPREADS = np.array([0.04, 0.1, 1.2])
+_TRIMMED = 0.2
+_SHARPNESS = 2.0
+
+
+@dataclass(frozen=True)
+class Pattern(Stored):
+    """Healthy band levels above a floor. `audible` is the share of hits that pass the floor in each band.
+
+    `tilt` spans gain and slope, which a harder hit or another microphone changes and `spectrum` ignores.
+    """
+
+    floor_db: np.ndarray
+    audible: np.ndarray
+    resonances: np.ndarray
+    tilt: np.ndarray
+    spectrum: Gaussian
+
+    @classmethod
+    def learn(cls, levels: np.ndarray, floor_db: np.ndarray) -> "Pattern":
+        audible = np.mean(levels > floor_db, axis=0)
+        floored = np.maximum(levels, floor_db)
+        resonances = _detail(floored.mean(axis=0), audible)
+        tilt = np.linalg.qr(np.column_stack([audible, audible * np.linspace(-1, 1, len(audible))]))[0]
+        spectrum = fit_gaussian(floored - floored @ tilt @ tilt.T, shrinkage=_SHRINKAGE, scale=1.0)
+        if spectrum.floor < _LEAST_LEVEL_SPREAD_DB**2:
+            spectrum = Gaussian(**vars(spectrum) | {"floor": _LEAST_LEVEL_SPREAD_DB**2})
+        return cls(floor_db, audible, resonances / (np.linalg.norm(resonances) + 1e-9), tilt, spectrum)
+
+    def measures(self, features: np.ndarray, runs: np.ndarray) -> np.ndarray:
+        """(runs, 3) for the typical hit of each run, each higher where that is further from healthy.
+
+        `features` is (hits, bands + 1), and `runs` holds row numbers as (hits in a run, runs).
+        """
+        hits = typical(np.maximum(features, np.append(self.floor_db, -np.inf))[runs])
+        detail = _detail(hits[:, :-1], self.audible)
+        match = detail @ self.resonances / (np.linalg.norm(detail, axis=1) + 1e-9)
+        distance = self.spectrum.squared_distance(hits[:, :-1] - hits[:, :-1] @ self.tilt @ self.tilt.T)
+        return np.column_stack([-np.arctanh(K * match) / K, np.log(distance + 1), hits[:, -1]])
+
+
+@dataclass(frozen=True)
+class Signs(Stored):
+    """A pattern, with each measure's mean and its variance between and within healthy recordings.
+
+    Averaging hits takes out where and how each one landed, so row `k` is for runs of `2**k` hits.
+    """
+
+    pattern: Pattern
+    centre: np.ndarray
+    between: np.ndarray
+    within: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, features: np.ndarray, recordings: np.ndarray, groups: np.ndarray, floor_db: np.ndarray
+    ) -> "Signs":
+        """`recordings` and `groups` number each hit's own from 0, and a recording's hits are together."""
+        units = groups if groups.max() else np.arange(len(groups))
+        count = min(_FOLDS, units.max() + 1)
+        folds = units * count // (units.max() + 1)
+        others = [Pattern.learn(features[(folds != fold) | (count == 1), :-1], floor_db) for fold in range(count)]
+        sizes = np.bincount(recordings)
+        rank = np.arange(len(recordings)) - (np.cumsum(sizes) - sizes)[recordings]
+        moments = []
+        for power in range(min(int(np.sort(sizes)[len(sizes) // 4]).bit_length(), _RUN_LENGTHS)):
+            length = 2**power
+            firsts = np.flatnonzero((rank % length == 0) & (rank + length <= sizes[recordings]))
+            measures = np.empty((len(firsts), 3))
+            for fold, pattern in enumerate(others):
+                held = folds[firsts] == fold
+                measures[held] = pattern.measures(features, firsts[held] + np.arange(length)[:, None])
+            moments.append(_moments(measures, np.unique(recordings[firsts], return_inverse=True)[1]))
+        return cls(Pattern.learn(features[:, :-1], floor_db), *np.stack(moments, axis=1))
+
+    def of_hits(self, features: np.ndarray) -> np.ndarray:
+        """(hits, bands + 1) -> (hits, 3) in healthy standard deviations."""
+        measures = self.pattern.measures(features, np.arange(len(features))[None])
+        return (measures - self.centre[0]) / np.sqrt(self.between[0] + self.within[0])
+
+    def of_recording(self, features: np.ndarray) -> "Reading":
+        power = min(len(features).bit_length(), len(self.centre)) - 1
+        length = 2**power
+        firsts = np.linspace(0, len(features) - length, -(-len(features) // length)).astype(int)
+        measures = typical(self.pattern.measures(features, firsts + np.arange(length)[:, None]))
+        spread = np.sqrt(self.between[power] + self.within[power] * length / len(features))
+        return Reading(measures, self.centre[power], (measures - self.centre[power]) / spread)
+
+
+class Reading(NamedTuple):
+    """A recording's three measures, their healthy means, and the difference in standard deviations."""
+
+    measures: np.ndarray
+    usual: np.ndarray
+    signs: np.ndarray
+
+
+def _moments(measures: np.ndarray, recordings: np.ndarray) -> np.ndarray:
+    """The mean, and the variances between and within recordings."""
+    sizes = np.bincount(recordings)
+    means = np.column_stack([np.bincount(recordings, column) for column in measures.T]) / sizes[:, None]
+    within = np.sum((measures - means[recordings]) ** 2, axis=0) / max(len(measures) - len(sizes), 1)
+    spread = np.sum((means - means.mean(axis=0)) ** 2, axis=0) / max(len(sizes) - 1, 1)
+    between = np.maximum(spread - within * np.mean(1 / sizes), 0) + _LEAST_SPREADS**2
+    return np.array([means.mean(axis=0), between, within])
+
+
+def typical(values: np.ndarray) -> np.ndarray:
+    """The mean along the first axis without the highest and lowest fifth, so stray sounds do not count."""
+    trimmed = int(_TRIMMED * len(values) + 0.4)
+    return np.sort(values, axis=0)[trimmed : len(values) - trimmed].mean(axis=0)
+
+
+def strongest(signs: np.ndarray) -> np.ndarray:
+    """(..., 3) -> (...): a smooth maximum, as any one sign is enough and damage seldom shows all three."""
+    return np.logaddexp.reduce(_SHARPNESS * signs, axis=-1) / _SHARPNESS
+
+
+def _detail(levels: np.ndarray, audible: np.ndarray) -> np.ndarray:
+    smoothing = _smoothing(len(audible))
+    return (levels - levels @ smoothing) * (audible @ smoothing)
+
+
+@cache
+def _smoothing(bands: int) -> np.ndarray:
+    apart = np.arange(bands)[:, None] - np.arange(bands)
+    weights = np.exp(-0.5 * (apart / max(_RESONANCE_WIDTH * bands, 1)) ** 2)
+    return weights / weights.sum(axis=0)
