@@ -69,7 +69,7 @@ def segment_scores(segments: Sequence[Segment], *, noun: str) -> Chart | None:
     traces = charts.by_status(
         [s.start_s for s in shown], [s.score for s in shown], [s.verdict for s in shown]
     )
-    x = "Row, or time from the first (s)" if noun == "row" else "Time from the start (s)"
+    x = "Row, counted from 0" if noun == "row" else "Time from the start (s)"
     return Chart(
         f"Score of each {noun}", traces, x, SCORE_AXIS, caption, layout={"showlegend": True}, height=230
     )

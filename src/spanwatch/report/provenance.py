@@ -10,7 +10,11 @@ from pathlib import Path
 
 from spanwatch import __version__
 from spanwatch.io.entry import Entry
-from spanwatch.report.pages import Facts, Part, Section, Table
+from spanwatch.model.holdout import counted, segment_name
+from spanwatch.model.model import Model
+from spanwatch.model.options import FilePath
+from spanwatch.model.summary import percent
+from spanwatch.report.pages import Bullets, Facts, Part, Section, Table
 
 _FOLDED_PAST = 12
 
@@ -32,6 +36,24 @@ def provenance(facts: Mapping[str, object], entries: Iterable[Entry] = ()) -> Se
             else table
         )
     return Section("How this was made", parts)
+
+
+def model_facts(model: Model, file: FilePath | None = None) -> dict[str, object]:
+    summary, layout = model.summary, model.layout
+    learnt = f"{counted(summary.recordings, 'recording')}, {counted(summary.segments, segment_name(layout))}"
+    if summary.first and summary.last:
+        learnt += f", {summary.first:%Y-%m-%d} to {summary.last:%Y-%m-%d}"
+    return {
+        "Model": file and f"{Path(file).name}, SHA-256 {file_hash(file)}",
+        "Method": f"{model.method.name}, for {layout.kind}",
+        "Settings": listed({**model.settings, "seed": model.learning.seed}),
+        "False-alarm rate": model.false_alarm and percent(model.false_alarm),
+        "Rate": layout.rate_hz and f"{layout.rate_hz:g} Hz",
+        "Channels": ", ".join(layout.channels) or None,
+        "Learnt from": learnt,
+        "States": ", ".join(summary.states) or None,
+        "Its limits": Bullets(summary.notes) if summary.notes else None,
+    }
 
 
 def file_hash(source: object) -> str:

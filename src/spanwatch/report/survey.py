@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from spanwatch.io.entry import Entry
+from spanwatch.model.holdout import counted
 from spanwatch.report import charts
 from spanwatch.report.charts import Chart
 from spanwatch.report.evidence import SCORE_AXIS
 from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Section, Table, page
 from spanwatch.report.provenance import listed, provenance
-from spanwatch.report.words import counted, named, one_in, p_value
+from spanwatch.report.words import named, one_in, p_value
 from spanwatch.results import SurveyResult
 
 _MOST_CHARTED = 32

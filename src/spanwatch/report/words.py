@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from spanwatch.model.holdout import counted
 from spanwatch.report.pages import Banner, Bullets, Facts, Part
 from spanwatch.results import Location, Result, Verdict
 
@@ -22,10 +23,6 @@ def summary(results: Sequence[Result], *, kind: str | None, false_alarm: float |
     return [_banner(results, len(damaged), unjudged), Facts(facts)]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def one_in(chance: float) -> str:
     if chance < _LEAST_CHANCE:
         return f"less than once in {1 / _LEAST_CHANCE:,.0f}"
@@ -43,6 +40,11 @@ def p_value(chance: float | None) -> str | None:
 def named(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def likely(locations: Sequence[Location]) -> Sequence[Location]:
+    """The places worth naming, of those given likeliest first."""
+    return [found for found in locations[:6] if found.probability >= 0.1] or locations[:1]
 
 
 def place(location: Location) -> str:
@@ -102,8 +104,8 @@ def _how_sure(results: Sequence[Result], damaged: Sequence[Result], false_alarm:
         sentences.append("This model sets no rate of false alarms.")
     elif (expected := false_alarm * judged) >= 0.5:
         sentences.append(
-            f"Among {judged:,} healthy recordings, up to about {max(expected, 1):,.0f} would be called damaged "
-            "by chance."
+            f"Among {judged:,} healthy recordings, up to about {max(expected, 1):,.0f} would be called "
+            "damaged by chance."
         )
     else:
         sentences.append(f"The model is set to call a healthy one damaged {one_in(false_alarm)}.")
@@ -114,8 +116,7 @@ def _where(damaged: Sequence[Result], kind: str | None, *, alone: bool) -> objec
     located = [result for result in damaged if result.locations]
     items = [] if alone else [f"In {named([result.file for result in damaged])}."]
     for result in located[:_MOST_NAMED]:
-        likely = [found for found in result.locations[:_MOST_NAMED] if found.probability >= 0.1]
-        places = "; ".join(map(place, likely or result.locations[:1]))
+        places = "; ".join(map(place, likely(result.locations)))
         items.append(f"{places[0].upper()}{places[1:]}." if alone else f"{result.file}: {places}.")
     if not located:
         items.append(
@@ -133,7 +134,7 @@ def _next_steps(
     if damaged:
         moved = "the hammer, the microphone's place" if kind == "sound" else "the sensors, their mounting"
         steps += [
-            "Have an engineer inspect it. This test finds a change; it does not say whether the structure is safe.",
+            "Have an engineer inspect it. This test finds a change, and cannot say whether it is safe.",
             f"Record it again to confirm, and check that {moved} and the weather are as in the baseline.",
         ]
     if unjudged:

@@ -1,0 +1,36 @@
+"""Runs the whole job on simulated sound and vibration: simulate, fit, check, and one report.
+
+example:
+  spanwatch demo -o spanwatch-demo
+"""
+
+import argparse
+
+from spanwatch.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", default="spanwatch-demo", metavar="DIR", help="the folder (default: spanwatch-demo)"
+    )
+    options.add_seed(parser)
+    options.add_jobs(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import shlex
+
+    from spanwatch.cli.printing import print_results, say
+    from spanwatch.experiments.demo import demo
+
+    done = demo(args.output, seed=args.seed, jobs=args.jobs)
+    for heading, results in done.results.items():
+        say(heading)
+        print_results(results)
+        say("")
+    folder = done.report.parent
+    say(
+        f"To check again: {shlex.join(['spanwatch', 'check', str(folder / 'beam.spanwatch'), str(folder / 'beam' / 'new')])}"
+    )
+    say(f"Open the report in a browser: {done.report.resolve()}")
+    return 0
