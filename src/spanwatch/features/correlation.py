@@ -25,6 +25,8 @@ def spectral_correlation(
     """
     from scipy.fft import rfft
 
+    from spanwatch.features.correlation_kernel import correlate
+
     check_spectrum(spectrum)
     values = np.asarray(windows)
     if values.ndim < 2 or values.shape[-2] < 2 or values.shape[-1] < 4 or values.dtype.kind not in "fiu":
@@ -33,22 +35,24 @@ def spectral_correlation(
             "numbers as (..., channels, samples), with at least 2 channels and 4 samples."
         )
     channels, samples = values.shape[-2:]
-    lines = spectral_lines(samples, band_hz, rate_hz)
+    lines = _lines(samples, band_hz, rate_hz)
     stack = values.reshape(-1, channels, samples)
-    first, second = np.triu_indices(channels, 1)
-    result = np.empty((len(stack), len(first)))
+    result = np.empty((len(stack), channels * (channels - 1) // 2))
     # A few windows stay in the cache, and the transform takes their rows four at a time.
     step = max(1, round(_BATCH_SAMPLES / (channels * samples)))
-    centred = np.empty((min(step, len(stack)), channels, samples), np.float32)
-    with np.errstate(invalid="ignore"):
-        for start in range(0, len(stack), step):
-            batch = stack[start : start + step]
-            _centre(batch, centred[: len(batch)])
-            spectra = np.abs(rfft(centred[: len(batch)])[..., lines]).astype(np.float64)
-            if spectrum == "power":
-                spectra *= spectra
-            result[start : start + step] = _pearson(spectra)[:, first, second]
-    return result.reshape(*values.shape[:-2], len(first))
+    levelled = np.empty((min(step, len(stack)), channels, samples), np.float32)
+    for start in range(0, len(stack), step):
+        batch = stack[start : start + step]
+        # Taking the first sample off before rounding keeps a large offset from costing any precision.
+        with np.errstate(invalid="ignore"):
+            np.subtract(
+                batch, batch[..., :1], out=levelled[: len(batch)], dtype=np.result_type(batch, np.float32)
+            )
+        spectra = rfft(levelled[: len(batch)])
+        spectra[..., 0] = 0  # This removes the mean.
+        parts = spectra.view(np.float32)
+        correlate(parts, lines.start, len(lines), spectrum == "power", result[start : start + step])
+    return result.reshape(*values.shape[:-2], result.shape[1])
 
 
 def check_spectrum(spectrum: str) -> None:
@@ -57,10 +61,10 @@ def check_spectrum(spectrum: str) -> None:
         raise SettingError(f"spectrum is {spectrum!r}; use {' or '.join(SPECTRA)}.")
 
 
-def spectral_lines(samples: int, band_hz: tuple[float, float] | None, rate_hz: float | None) -> slice:
+def _lines(samples: int, band_hz: tuple[float, float] | None, rate_hz: float | None) -> range:
     """The lines of a window's spectrum that lie in the band, ends included."""
     if band_hz is None:
-        return slice(None)
+        return range(samples // 2 + 1)
     if rate_hz is None:
         raise SettingError(f"band_hz is {band_hz} but there is no rate; give rate_hz too.")
     frequencies_hz = np.arange(samples // 2 + 1) * rate_hz / samples
@@ -70,18 +74,4 @@ def spectral_lines(samples: int, band_hz: tuple[float, float] | None, rate_hz: f
             f"band is {band_hz[0]:g} to {band_hz[1]:g} Hz, which holds under 3 spectral lines; "
             f"give a wider one between 0 and {rate_hz / 2:g} Hz, or a longer window."
         )
-    return slice(inside[0], inside[-1] + 1)
-
-
-def _centre(batch: np.ndarray, out: np.ndarray) -> None:
-    """Taking the first sample off before rounding keeps a large offset from costing any precision."""
-    np.subtract(batch, batch[..., :1], out=out, dtype=np.result_type(batch, np.float32))
-    out -= out.mean(axis=-1, keepdims=True)
-
-
-def _pearson(spectra: np.ndarray) -> np.ndarray:
-    spectra -= spectra.mean(axis=-1, keepdims=True)
-    products = np.vecdot(spectra[:, :, None], spectra[:, None])
-    norms = np.sqrt(np.diagonal(products, axis1=1, axis2=2))
-    norms[norms == 0] = 1
-    return products / (norms[:, :, None] * norms[:, None])
+    return range(inside[0], inside[-1] + 1)

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from spanwatch.errors import InputError, SettingError
 
 MAX_LEVEL = 12
+# Outside these, single precision may have overflowed or underflowed, so the hit is rescaled and done again.
+_SAFE_ENERGIES = (1e-18, 1e30)
 
 
 def wavelet_packet_energy(hits: ArrayLike, wavelet: str = "db6", level: int = 5) -> np.ndarray:
@@ -19,23 +21,24 @@ def wavelet_packet_energy(hits: ArrayLike, wavelet: str = "db6", level: int = 5)
     Description". It equals PyWavelets' `WaveletPacket` with `mode="periodization"` and `order="freq"`, to
     about 1e-6, as it filters in single precision. Silence gives zeros, and a hit that holds NaN gives NaN.
     """
-    from spanwatch.features.wavelet_packet_kernel import STRIDE, packet_energies
-
     check_wavelet(wavelet, level)
     values = np.asarray(hits)
     if values.ndim == 0 or values.shape[-1] == 0 or values.dtype.kind not in "fiub":
         raise InputError(
             f"hits is a {values.dtype} array of shape {values.shape}; give real numbers as (..., samples)."
         )
-    dtype = np.float32 if values.dtype == np.float32 else np.float64
-    rows = np.ascontiguousarray(values, dtype).reshape(-1, values.shape[-1]).view()
-    rows.flags.writeable = False  # One compiled form then serves both kinds of array.
-    taps, lead = _polyphase(wavelet, STRIDE)
-    bands = np.arange(2**level)
-    energies = np.empty((len(rows), len(bands)))
-    packet_energies(rows, taps, lead, int(level), energies)
-    # Each high-pass step mirrors the spectrum, so frequency order is the Gray code of the natural order.
-    return energies[:, bands ^ (bands >> 1)].reshape(*values.shape[:-1], len(bands))
+    rows = np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
+    rows = rows.reshape(-1, values.shape[-1])
+    energies = _energies(rows, wavelet, int(level))
+    with np.errstate(invalid="ignore"):
+        totals = energies.sum(axis=1)
+        extreme = ~((totals > _SAFE_ENERGIES[0]) & (totals < _SAFE_ENERGIES[1]))
+        if extreme.any():
+            peaks = np.abs(rows[extreme]).max(axis=1, keepdims=True)
+            energies[extreme] = _energies(rows[extreme] / np.where(peaks == 0, 1, peaks), wavelet, int(level))
+            totals = energies.sum(axis=1)
+        energies /= np.where(totals == 0, 1, totals)[:, None]
+    return energies.reshape(*values.shape[:-1], energies.shape[1])
 
 
 def check_wavelet(wavelet: str, level: int) -> None:
@@ -53,10 +56,14 @@ def _wavelets() -> tuple[str, ...]:
     return tuple(pywt.wavelist(kind="discrete"))
 
 
-@cache
-def _polyphase(wavelet: str, stride: int) -> tuple[np.ndarray, int]:
-    """The filters as (passes, low or high, even or odd, stride), and how many samples they look back."""
-    filters = np.array(pywt.Wavelet(wavelet).filter_bank[:2], np.float32)[:, ::-1]
-    length = filters.shape[1]
-    padded = np.pad(filters, ((0, 0), (0, -length % (2 * stride))))
-    return padded.reshape(2, -1, stride, 2).transpose(1, 0, 3, 2).copy(), length // 2 - 1
+def _energies(rows: np.ndarray, wavelet: str, level: int) -> np.ndarray:
+    from spanwatch.features.wavelet_packet_kernel import LANES, packet_energies
+
+    rows = rows.view()
+    rows.flags.writeable = False  # One compiled form then serves both kinds of array.
+    taps = np.array(pywt.Wavelet(wavelet).filter_bank[:2], np.float32).T[::-1]
+    bands = np.arange(2**level)
+    energies = np.zeros((len(rows), len(bands)))
+    packet_energies(rows, taps.reshape(-1, 1).repeat(LANES, axis=1), level, energies)
+    # Each high-pass step mirrors the spectrum, so frequency order is the Gray code of the natural order.
+    return energies.take(bands ^ (bands >> 1), axis=1)

@@ -1,111 +1,88 @@
-"""The wavelet packet transform, one hit at a time so that it stays in the cache.
-
-Indices are unsigned in the hot loops: Numba's test for negative ones would stop them being vectorised.
-"""
+"""The wavelet packet transform of eight hits at once, one in each lane of a vector register."""
 
 import numpy as np
 from numba import uint64
 
 from spanwatch.compiled import kernel
+from spanwatch.features.lanes import LANES, add_product, load, pack, store, zero
 
-# Taps applied to the even samples, and to the odd ones, in one unrolled pass. db6 takes exactly one.
-STRIDE = 6
-# Samples this far under the peak are dropped, because subnormal numbers are slow.
-NEGLIGIBLE = 1e-15
+# Outputs of each filter that are computed together. Their eight sums keep the processor's multipliers busy.
+_BLOCK = 4
+# Single-precision sums run over this many samples, and are then added in double precision.
+_RUN = 128
 
 
 @kernel
-def packet_energies(hits: np.ndarray, taps: np.ndarray, lead: int, level: int, out: np.ndarray) -> None:
-    """Fills `out` with the energy ratios of (hits, samples), in the tree's natural order."""
-    samples = hits.shape[1]
-    reach = len(taps) * STRIDE
-    # A node of odd length grows by one sample, so a level may hold a little more than the hit.
-    nodes = np.empty(samples + (1 << level), np.float32)
-    children = np.empty_like(nodes)
-    even = np.empty(samples // 2 + 1 + reach, np.float32)
-    odd = np.empty_like(even)
-    for hit in range(len(hits)):
-        _load(hits[hit], nodes)
+def packet_energies(hits: np.ndarray, taps: np.ndarray, level: int, out: np.ndarray) -> None:
+    """Adds to `out` the energies of (hits, samples), in the tree's natural order.
+
+    `taps` is (2 * length, LANES): the reversed low-pass and high-pass filters' taps in turn, in every lane.
+    """
+    samples, reach = hits.shape[1], len(taps) // 2
+    lead = reach // 2 - 1
+    # Each node has a margin on either side for its periodic extension, and for the last block's overrun.
+    margins = reach + 2 * _BLOCK
+    nodes = np.zeros((samples + ((margins + 1) << level), LANES), np.float32)
+    children = np.zeros_like(nodes)
+    sums = np.empty((1, LANES), np.float32)
+    for first in range(0, len(hits), LANES):
+        _interleave(hits, first, nodes, lead)
         length = samples
         for depth in range(level):
             half = (length + 1) // 2
             for node in range(1 << depth):
-                _deal(nodes, node * length, length, lead, half + reach - 1, even, odd)
-                _filter(even, odd, taps, children, 2 * node * half, half)
+                start, low = node * (length + margins), 2 * node * (half + margins) + lead
+                _extend(nodes, start + lead, length, lead)
+                _split(nodes, start, taps, children, low, low + half + margins, half)
             nodes, children, length = children, nodes, half
-        total = 0.0
         for node in range(1 << level):
-            out[hit, node] = _energy(nodes[node * length : (node + 1) * length])
-            total += out[hit, node]
-        if total != 0:
-            for node in range(1 << level):
-                out[hit, node] /= total
+            start = node * (length + margins) + lead
+            for run in range(start, start + length, _RUN):
+                energy = zero()
+                for row in range(run, min(run + _RUN, start + length)):
+                    energy = add_product(energy, load(nodes, row), load(nodes, row))
+                store(sums, 0, energy)
+                for lane in range(min(LANES, len(hits) - first)):
+                    out[first + lane, node] += sums[0, lane]
 
 
 @kernel
-def _load(hit: np.ndarray, nodes: np.ndarray) -> None:
-    """Copies the hit at a scale where single precision can neither overflow nor underflow."""
-    size = 0.0
-    for index in range(uint64(len(hit))):
-        size += abs(hit[index])
-    scale = len(hit) / size if size != 0 else 0.0
-    for index in range(uint64(len(hit))):
-        value = np.float32(hit[index] * scale)
-        nodes[index] = np.float32(0) if abs(value) < np.float32(NEGLIGIBLE) else value
+def _interleave(hits: np.ndarray, first: int, nodes: np.ndarray, start: int) -> None:
+    """Spare lanes repeat the last hit."""
+    a, b, c, d, e, f, g, h = [hits[min(first + lane, len(hits) - 1)] for lane in range(LANES)]
+    for at in range(uint64(hits.shape[1])):
+        store(nodes, uint64(start) + at, pack((a[at], b[at], c[at], d[at], e[at], f[at], g[at], h[at])))
 
 
 @kernel
-def _deal(
-    nodes: np.ndarray, start: int, length: int, lead: int, pairs: int, even: np.ndarray, odd: np.ndarray
-) -> None:
-    """Deals a node's periodic extension, from `lead` samples before its start, into two piles."""
+def _extend(nodes: np.ndarray, start: int, length: int, lead: int) -> None:
+    """Repeats the last sample of a node of odd length, then wraps it round by `lead` on either side."""
     period = length + length % 2
-    first = min((lead + 1) // 2, pairs)
-    last = min(max((length + lead) // 2, first), pairs)
-    source, target = uint64(start + 2 * first - lead), uint64(first)
-    for pair in range(uint64(last - first)):
-        even[target + pair] = nodes[source + uint64(2) * pair]
-        odd[target + pair] = nodes[source + uint64(2) * pair + uint64(1)]
-    for low, high in ((0, first), (last, pairs)):
-        position = (2 * low - lead) % period
-        for edge in range(low, high):
-            even[edge] = nodes[start + min(position, length - 1)]
-            position = position + 1 if position + 1 < period else 0
-            odd[edge] = nodes[start + min(position, length - 1)]
-            position = position + 1 if position + 1 < period else 0
+    store(nodes, start + period - 1, load(nodes, start + length - 1))
+    for row in range(lead):
+        store(nodes, start + period + row, load(nodes, start + row))
+        store(nodes, start - 1 - row, load(nodes, start + period - 1 - row))
 
 
 @kernel
-def _filter(
-    even: np.ndarray, odd: np.ndarray, taps: np.ndarray, out: np.ndarray, start: int, half: int
+def _split(
+    nodes: np.ndarray, start: int, taps: np.ndarray, out: np.ndarray, low: int, high: int, half: int
 ) -> None:
-    """Writes the low-pass child at `start`, and the high-pass child after it."""
-    low_at, high_at = uint64(start), uint64(start + half)
-    for step in range(len(taps)):
-        low_even, low_odd = _held(taps, step, 0, 0), _held(taps, step, 0, 1)
-        high_even, high_odd = _held(taps, step, 1, 0), _held(taps, step, 1, 1)
-        shift = uint64(step * STRIDE)
-        for index in range(uint64(half)):
-            low = out[low_at + index] if step else np.float32(0)
-            high = out[high_at + index] if step else np.float32(0)
-            for tap in range(STRIDE):
-                at = shift + index + uint64(tap)
-                low += low_even[tap] * even[at] + low_odd[tap] * odd[at]
-                high += high_even[tap] * even[at] + high_odd[tap] * odd[at]
-            out[low_at + index] = low
-            out[high_at + index] = high
-
-
-@kernel
-def _held(taps: np.ndarray, step: int, band: int, phase: int) -> tuple[float, ...]:
-    """A tuple, which the compiler may keep in registers."""
-    row = taps[step, band, phase]
-    return row[0], row[1], row[2], row[3], row[4], row[5]
-
-
-@kernel
-def _energy(node: np.ndarray) -> float:
-    total = 0.0
-    for index in range(uint64(len(node))):
-        total += node[index] * node[index]
-    return total
+    """Writes the `half` samples of each child, from rows `low` and `high`."""
+    for at in range(0, half, _BLOCK):
+        low0 = low1 = low2 = low3 = high0 = high1 = high2 = high3 = zero()
+        for tap in range(len(taps) // 2):
+            row, low_tap, high_tap = start + 2 * at + tap, load(taps, 2 * tap), load(taps, 2 * tap + 1)
+            value = load(nodes, row)
+            low0, high0 = add_product(low0, low_tap, value), add_product(high0, high_tap, value)
+            value = load(nodes, row + 2)
+            low1, high1 = add_product(low1, low_tap, value), add_product(high1, high_tap, value)
+            value = load(nodes, row + 4)
+            low2, high2 = add_product(low2, low_tap, value), add_product(high2, high_tap, value)
+            value = load(nodes, row + 6)
+            low3, high3 = add_product(low3, low_tap, value), add_product(high3, high_tap, value)
+        for child, sums in ((low, (low0, low1, low2, low3)), (high, (high0, high1, high2, high3))):
+            store(out, child + at, sums[0])
+            store(out, child + at + 1, sums[1])
+            store(out, child + at + 2, sums[2])
+            store(out, child + at + 3, sums[3])

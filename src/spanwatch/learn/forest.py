@@ -64,7 +64,7 @@ class Forest(Stored):
 
 
 def grow_forest(features: np.ndarray, labels: np.ndarray, *, trees: int = 50, seed: int = 0) -> Forest:
-    """Grows trees in full as MATLAB's TreeBagger does, trying the square root of the features at each split."""
+    """Grows full trees as MATLAB's TreeBagger does, trying the square root of the features at a split."""
     from sklearn.ensemble import RandomForestClassifier
 
     tried = int(np.ceil(np.sqrt(features.shape[1])))

@@ -18,7 +18,7 @@ from scipy.linalg import get_blas_funcs
 
 from spanwatch.compiled import kernel
 
-_BATCH_ROWS = 256
+_BATCH_ROWS = 512
 # Smaller factors are dropped, because their products would be subnormal numbers, which are slow.
 _NEGLIGIBLE = 1e-9
 
@@ -74,18 +74,19 @@ def _factors(
     layers: Sequence[np.ndarray], values: Sequence[np.ndarray], dtype: type
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Each layer's (outputs, units, rows) sensitivities, and its (1, inputs + 1, rows) inputs."""
-    slopes = _flushed(1 - values[-1] ** 2, dtype)
+    slopes = (1 - values[-1] ** 2).astype(dtype)
     deltas = [np.eye(len(slopes), dtype=dtype)[:, :, None] * slopes]
     for weights, hidden in zip(layers[:0:-1], values[-2:0:-1], strict=True):
         delta = weights[:, :-1].T.astype(dtype) @ deltas[0]
-        delta *= _flushed(hidden * (1 - hidden), dtype)
-        deltas.insert(0, _flushed(delta, dtype))
-    ones = np.ones((1, slopes.shape[1]))
-    return deltas, [_flushed(np.vstack([value, ones]), dtype)[None] for value in values[:-1]]
-
-
-def _flushed(values: np.ndarray, dtype: type) -> np.ndarray:
-    return np.multiply(values, np.abs(values) > _NEGLIGIBLE, dtype=dtype, order="C")
+        delta *= (hidden * (1 - hidden)).astype(dtype)
+        deltas.insert(0, delta)
+    feeds: list[np.ndarray] = []
+    for value in values[:-1]:
+        feeds.append(np.ones((1, len(value) + 1, value.shape[1]), dtype))
+        feeds[-1][0, :-1] = value
+    for factor in (*deltas, *feeds):
+        _drop_negligible(factor.reshape(-1))
+    return deltas, feeds
 
 
 class _Pairs:
@@ -136,3 +137,9 @@ def _unfold(
                 pair, column = units[i, j], uint64(left + j * width)
                 for q in range(uint64(width)):
                     matrix[row, column + q] = sums[pair, inputs[p, q]]
+
+
+@kernel
+def _drop_negligible(values: np.ndarray) -> None:
+    for index in range(uint64(len(values))):
+        values[index] = values[index] if abs(values[index]) > _NEGLIGIBLE else np.float32(0)

@@ -15,6 +15,7 @@ UNTUNED_COST, UNTUNED_GAMMA = 20.0, 15.0
 COSTS = (0.01, 1.0)
 GAMMAS = (2.0**-6, 2.0**6)
 FOLDS = 5
+_RANDOM_STARTS = 4
 
 Objective = Callable[[np.ndarray], float]
 Solver = Callable[..., tuple[Sphere, np.ndarray]]
@@ -83,33 +84,22 @@ def tune(
 
 
 def _bayesian_search(objective: Objective, dimensions: int, budget: int, seed: int) -> None:
-    from bayes_opt import BayesianOptimization, acquisition
+    from bayes_opt import TargetSpace, acquisition
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-    optimiser = BayesianOptimization(
-        f=None,
-        pbounds={str(axis): (0.0, 1.0) for axis in range(dimensions)},
-        acquisition_function=acquisition.ExpectedImprovement(xi=0.0),
-        random_state=seed,
-        verbose=0,
-    )
-    # The objective is a staircase, so the process is allowed some noise. In a unit box of two dimensions,
-    # one start for its length scale and a dense sample of the acquisition are enough.
-    optimiser.set_gp_params(alpha=1e-3, n_restarts_optimizer=0)
+    tried = TargetSpace(None, {str(axis): (0.0, 1.0) for axis in range(dimensions)})
+    # The objective is a staircase, so the process is allowed some noise.
+    process = GaussianProcessRegressor(kernels.Matern(nu=2.5), alpha=1e-3, normalize_y=True)
+    improvement = acquisition.ExpectedImprovement(xi=0.0)
     random = np.random.RandomState(seed)
     for evaluation in range(budget):
-        if evaluation < 4:
+        if evaluation < _RANDOM_STARTS:
             position = random.uniform(size=dimensions)
         else:
+            # In two dimensions a dense sample of the improvement needs no polishing by gradients.
             with warnings.catch_warnings(action="ignore"):
-                position = optimiser.acquisition_function.suggest(
-                    optimiser._gp,
-                    optimiser.space,
-                    n_random=1000,
-                    n_smart=0,
-                    fit_gp=True,
-                    random_state=random,
-                )
-        optimiser.register(position, objective(position))
+                position = improvement.suggest(process, tried, n_random=1000, n_smart=0, random_state=random)
+        tried.register(position, objective(position))
 
 
 def _population_search(objective: Objective, dimensions: int, budget: int, seed: int, tuner: str) -> None:

@@ -1,4 +1,4 @@
-"""The recipe of "Sound Damage Detection of Bridge Expansion Joints Using a Support Vector Data Description"."""
+"""The recipe of the sound paper: wavelet packet energy ratios, PCA and a support vector data description."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,0 +1,56 @@
+"""From complex spectra to Pearson's coefficients, while a window is still in the cache."""
+
+import numpy as np
+from numba import uint64
+
+from spanwatch.compiled import kernel
+
+# Single-precision sums run over this many lines, and are then added in double precision.
+_RUN = 1024
+
+
+@kernel
+def correlate(spectra: np.ndarray, first: int, count: int, power: bool, out: np.ndarray) -> None:
+    """Fills (windows, pairs) from `count` lines of (windows, channels, real and imaginary parts in turn)."""
+    channels = spectra.shape[1]
+    centred = np.empty((channels, count), np.float32)
+    norms = np.empty(channels)
+    for window in range(len(spectra)):
+        for channel in range(channels):
+            _centred_sizes(spectra[window, channel, 2 * first : 2 * (first + count)], power, centred[channel])
+            norm = np.sqrt(_dot(centred[channel], centred[channel]))
+            norms[channel] = norm if norm != 0 else 1
+        pair = 0
+        for left in range(channels):
+            for right in range(left + 1, channels):
+                out[window, pair] = _dot(centred[left], centred[right]) / (norms[left] * norms[right])
+                pair += 1
+
+
+@kernel
+def _centred_sizes(parts: np.ndarray, power: bool, out: np.ndarray) -> None:
+    """Amplitudes or powers less their mean, at a scale where their squares cannot overflow."""
+    size = np.float32(0)
+    for index in range(uint64(len(parts))):
+        size += abs(parts[index])
+    scale = np.float32(len(parts) / size if size != 0 else 0)
+    total = np.float32(0)
+    for line in range(uint64(len(out))):
+        real, imaginary = scale * parts[uint64(2) * line], scale * parts[uint64(2) * line + uint64(1)]
+        square = real * real + imaginary * imaginary
+        out[line] = square if power else np.sqrt(square)
+        total += out[line]
+    mean = np.float32(total / len(out))
+    for line in range(uint64(len(out))):
+        out[line] -= mean
+
+
+@kernel
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for start in range(0, len(left), _RUN):
+        run = np.float32(0)
+        for index in range(uint64(start), uint64(min(start + _RUN, len(left)))):
+            run += left[index] * right[index]
+        total += run
+    return total
