@@ -1,0 +1,121 @@
+"""From a recording's shapes to the places and depths of cuts in a beam."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spanwatch.locate.baseline import BeamBaseline
+from spanwatch.locate.evidence import gather_evidence
+from spanwatch.locate.search import Posterior, search_cuts
+from spanwatch.locate.structure import FEWEST_SENSORS, Structure
+from spanwatch.mechanics.cuts import cut_depth_mm, section_loss
+from spanwatch.modal.observation import Observation
+from spanwatch.results import Location
+
+_LEAST_PROBABILITY = 0.1
+_WORST_MISFIT = 25.0
+_SLENDERNESS = 30.0  # span over height, where the height is not given
+_LAW_SPREAD = 0.33  # of the log of a cut's flexibility, between laws and between cracks and saw cuts
+_HEIGHT_SPREAD = 0.7  # of the log of a height that is not given
+_PLACING = 0.0008  # in spans: how well anyone knows where the sensors and supports are
+_QUANTILES = np.array([0.05, 0.5, 0.95])
+
+
+class NoCutError(Exception):
+    """No cut can be placed; the message says why."""
+
+
+def place_cuts(
+    baseline: BeamBaseline, structure: Structure, observation: Observation, usable: np.ndarray
+) -> tuple[tuple[Location, ...], tuple[str, ...]]:
+    """The cuts, likeliest and then deepest first, and reasons. Raises `NoCutError`."""
+    if (sensors := int(usable[baseline.columns].sum())) < FEWEST_SENSORS:
+        raise NoCutError(f"only {sensors} sensors on the beam are sound, and it takes {FEWEST_SENSORS}")
+    evidence = gather_evidence(baseline, observation, usable)
+    if evidence is None:
+        raise NoCutError("the recording shows none of the beam's mode shapes")
+    spacing = 1 / (len(baseline.columns) + len(structure.spans_m))
+    posterior = search_cuts(evidence, spans=len(structure.spans_m), apart=min(spacing, 0.125) / 2)
+    if posterior.misfit > _WORST_MISFIT:
+        raise NoCutError("no set of up to three cuts explains how the mode shapes changed")
+    if posterior.weights.sum() < 0.5:
+        raise NoCutError("the mode shapes have not changed as a cut would change them")
+    places = [(held, _location(structure, posterior, held)) for held in _places(posterior, spacing)]
+    places.sort(key=lambda place: (-round(place[1].probability, 1), -(place[1].stiffness_loss or 0)))
+    if not places:
+        raise NoCutError("the change in the mode shapes is too faint to place")
+    reasons = [_described(location) for _, location in places]
+    for number, (held, location) in enumerate(places):
+        for other_held, other in places[:number]:
+            together = posterior.weights @ (held.any(axis=1) & other_held.any(axis=1))
+            if together < 0.25 * location.probability and location.probability > 0.25 * other.probability:
+                reasons.append(
+                    f"{other.position_m:.3g} m and {location.position_m:.3g} m are two readings of one cut: "
+                    "these sensors cannot tell them apart."
+                )
+    return tuple(location for _, location in places), tuple(reasons)
+
+
+def _places(posterior: Posterior, spacing: float) -> Iterator[np.ndarray]:
+    """Split the beam at the valleys of the cuts' density. Yields masks (sets, cuts) of each likely place."""
+    centres = np.arange(0, 1, spacing / 16)
+    present = ~np.isnan(posterior.positions)
+    weights = np.broadcast_to(posterior.weights[:, None], present.shape)[present]
+    counts, _ = np.histogram(posterior.positions[present], np.r_[centres, 1], weights=weights)
+    density = np.exp(-(((centres - centres[:, None]) / (spacing / 6)) ** 2) / 2) @ counts
+    valleys = 1 + np.flatnonzero((density[1:-1] < density[:-2]) & (density[1:-1] <= density[2:]))
+    edges = [0, *valleys.tolist(), len(centres)]
+    while len(edges) > 2:  # fill shallow valleys, the shallowest first
+        peaks = np.maximum.reduceat(density, edges[:-1])
+        depths = density[edges[1:-1]] / np.maximum(np.minimum(peaks[1:], peaks[:-1]), 1e-300)
+        if depths.max() < 0.6:
+            break
+        del edges[1 + int(depths.argmax())]
+    stretches = np.searchsorted(centres[edges[1:-1]], posterior.positions)
+    for stretch in range(len(edges) - 1):
+        held = present & (stretches == stretch)
+        if posterior.weights @ held.any(axis=1) >= _LEAST_PROBABILITY:
+            yield held
+
+
+def _location(structure: Structure, posterior: Posterior, held: np.ndarray) -> Location:
+    rows = held.any(axis=1)
+    weights, span_m = posterior.weights[rows], max(structure.spans_m)
+    parts = np.where(held, posterior.flexibilities, 0)[rows]
+    flexibilities = parts.sum(axis=1)
+    positions = np.sum(np.where(held, posterior.positions, 0)[rows] * parts, axis=1) / flexibilities
+    low_m, position_m, high_m = _widened(positions * structure.length_m, weights, _PLACING * span_m).clip(
+        0, structure.length_m
+    )
+    height_m = structure.height_m or span_m / _SLENDERNESS
+    spread = _LAW_SPREAD if structure.height_m else float(np.hypot(_LAW_SPREAD, _HEIGHT_SPREAD))
+    depths_mm = cut_depth_mm(
+        np.exp(_widened(np.log(flexibilities * structure.length_m), weights, spread)), height_m
+    )
+    shallow, depth, deep = depths_mm.round(2).tolist()
+    least, loss, most = section_loss(depths_mm, height_m).round(3).tolist()
+    return Location(
+        channel=min(structure.sensors, key=lambda name: abs(structure.sensors[name] - position_m)),
+        probability=round(min(float(weights.sum()), 0.99), 3),
+        position_m=round(float(position_m), 4),
+        position_interval_m=(round(float(low_m), 4), round(float(high_m), 4)),
+        depth_mm=depth if structure.height_m else None,
+        depth_interval_mm=(shallow, deep) if structure.height_m else None,
+        stiffness_loss=loss,
+        stiffness_loss_interval=(least, most),
+    )
+
+
+def _widened(values: np.ndarray, weights: np.ndarray, spread: float) -> np.ndarray:
+    """The median and the 90% interval about it, with a further normal error of this spread."""
+    low, median, high = np.quantile(values, _QUANTILES, weights=weights, method="inverted_cdf")
+    return median + np.array([-1, 0, 1]) * np.hypot([median - low, 0, high - median], 1.645 * spread)
+
+
+def _described(location: Location) -> str:
+    depth = "" if location.depth_mm is None else f" about {location.depth_mm:.1f} mm deep"
+    return (
+        f"The mode shapes kink as at a cut{depth} at {location.position_m:.3g} m, near {location.channel}, "
+        f"which takes {location.stiffness_loss:.0%} of the section's stiffness "
+        f"(probability {location.probability:.2f})."
+    )

@@ -1,0 +1,97 @@
+"""How well a set of cuts explains the change in a recording's shapes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.locate.baseline import BeamBaseline, scaled, well_measured
+from spanwatch.locate.hinged import HingedBeam
+from spanwatch.modal.observation import Observation
+from spanwatch.modal.shapes import across, find_directions, measure_shapes, unit
+
+# What the beam model may get wrong about a change, each as a share of that change.
+_SIZE_ERROR = 0.03  # its size in each mode: shear, uneven material
+_SMOOTH_ERROR = 0.02  # its share of the neighbouring modes: supports, the sensors' mass
+_ROUGH_ERROR = 0.003  # at each sensor, beyond the baseline's misfit: places, gains
+_MISFIT_SHARE = 0.3
+_TAILS = 8.0  # degrees of freedom of each mode's Student distribution
+_COV = 1.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`targets` (modes, sensors) is what the model's shapes should be; `whitening` makes errors standard."""
+
+    beam: HingedBeam
+    modes: np.ndarray
+    sensors: np.ndarray
+    gains: np.ndarray
+    templates: np.ndarray
+    targets: np.ndarray
+    whitening: np.ndarray
+
+    def errors(self, positions: np.ndarray, flexibilities: np.ndarray) -> np.ndarray:
+        """(sets, modes, sensors - 1) of standardised errors for (sets, cuts) of hinges."""
+        shapes = self.beam.cut_shapes(positions, flexibilities, self.modes)[..., self.sensors] * self.gains
+        return ((scaled(shapes, self.templates) - self.targets).swapaxes(0, 1) @ self.whitening).swapaxes(
+            0, 1
+        )
+
+    def log_likelihood(self, errors: np.ndarray) -> np.ndarray:
+        """Heavy tails let the other modes overrule one that was measured wrongly."""
+        squares = np.sum(errors**2, axis=-1)
+        return -(_TAILS + errors.shape[-1]) / 2 * np.log1p(squares / _TAILS).sum(axis=-1)
+
+    def trust(self, errors: np.ndarray) -> np.ndarray:
+        """(sets, modes) of the weights with which least squares climbs `log_likelihood`."""
+        return (_TAILS + errors.shape[-1]) / (_TAILS + np.sum(errors**2, axis=-1))
+
+
+def gather_evidence(baseline: BeamBaseline, observation: Observation, usable: np.ndarray) -> Evidence | None:
+    """Measure the recording's shapes at the usable sensors. None if it shows none of the baseline's modes."""
+    sensors = np.flatnonzero(usable[baseline.columns])
+    directions = find_directions(observation, np.isin(np.arange(len(usable)), baseline.columns[sensors]))
+    templates = unit(baseline.templates[:, sensors])
+    measured = measure_shapes(directions, templates, baseline.frequencies_hz)
+    seen = np.flatnonzero(measured.seen[baseline.modes])
+    if not len(seen):
+        return None
+    targets, whitening = [], []
+    for index, mode in zip(seen, baseline.modes[seen], strict=True):
+        template, healthy = templates[mode], baseline.shapes[index, sensors]
+        scale = healthy @ template
+        change = measured.shapes[mode] - healthy / scale
+        drift = baseline.drifts[index, sensors] / scale
+        chance = (
+            _COV * baseline.inflations[index] * measured.covariances[mode]
+            + _COV * baseline.covariances[index][np.ix_(sensors, sensors)] / scale**2
+            + baseline.scatters[index] ** 2 * np.eye(len(sensors))
+            + np.outer(drift, drift)
+        )
+        covariance = chance + _model_error(
+            well_measured(change, chance), templates, mode, baseline.misfits[index]
+        )
+        free = across(template)
+        targets.append(template + change)
+        whitening.append(free @ np.linalg.inv(np.linalg.cholesky(free.T @ covariance @ free)).T)
+    modes = baseline.modes[seen]
+    return Evidence(
+        baseline.beam,
+        modes,
+        sensors,
+        baseline.gains[sensors],
+        templates[modes],
+        np.array(targets),
+        np.array(whitening),
+    )
+
+
+def _model_error(change: np.ndarray, templates: np.ndarray, mode: int, misfit: float) -> np.ndarray:
+    apart = np.maximum(np.abs(np.arange(len(templates)) - mode), 1)
+    smooth = templates * _SMOOTH_ERROR / apart[:, None] ** 2
+    rough = (_ROUGH_ERROR + _MISFIT_SHARE * misfit) ** 2 * np.eye(len(change))
+    return (
+        _SIZE_ERROR**2 * np.outer(change, change)
+        + change @ change * (smooth.T @ smooth + rough)
+        + 1e-10 * np.eye(len(change))
+    )

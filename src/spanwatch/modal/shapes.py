@@ -1,0 +1,162 @@
+"""Mode shapes that a heavy moving load hardly moves, with their covariance.
+
+Whatever the load does, it acts on the structure as a force, so the response is a sum of the bare structure's
+modes. The load decides only how strong each is and how they correlate. In a band where one mode is far
+stronger than the rest, an eigenvector of the cross-spectral matrix is that mode's shape, tilted towards each
+weaker direction by at most their ratio of amplitudes. Weighting every band by that ratio favours the bare
+structure's resonances, wherever the peaks are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.modal.observation import Observation
+
+_BANDS_PER_OCTAVE = 16
+_LOAD_CORRELATION = 0.15  # between two modes' motions, which no length of record averages away
+_OBLIQUENESS = 0.2  # cosine between two modes' shapes, as the sensors see them
+_NOISE_LEFT = 0.1  # share by which channels' noise still differs after levelling
+_LEAST_MATCH = 0.55  # modal assurance criterion (MAC) between an eigenvector and a mode's template
+_UNKNOWN = 0.5  # spread of a shape about its template, in directions that no band tells of
+
+
+@dataclass(frozen=True)
+class Directions:
+    """Each band's eigenvectors (bands, channels, directions), strongest first.
+
+    They are those of channels divided by `noise`, each one's noise amplitude relative to the others.
+    `powers` is (bands, directions) in units of the band's noise.
+    """
+
+    centres_hz: np.ndarray
+    counts: np.ndarray
+    noise: np.ndarray
+    powers: np.ndarray
+    vectors: np.ndarray
+
+    @property
+    def heard(self) -> np.ndarray:
+        """(bands, directions): whether each stands above the noise."""
+        return self.powers > 2 * (1 + np.sqrt(len(self.noise) / self.counts[:, None] / 2)) ** 2
+
+    @property
+    def clarity(self) -> np.ndarray:
+        """For each band, from 0 to 1: how far one shape rules it."""
+        return self.heard[:, 0] * (1 - self.powers[:, 1] / self.powers[:, 0]) ** 4
+
+    @property
+    def leading(self) -> np.ndarray:
+        """(bands, channels): the strongest shape, in the channels' own units."""
+        return unit(self.vectors[:, :, 0] * self.noise)
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """`shapes` is (modes, channels), each scaled so that its product with its template is 1.
+
+    `covariances` is (modes, channels, channels). A mode that was not `seen` keeps its template.
+    """
+
+    shapes: np.ndarray
+    covariances: np.ndarray
+    seen: np.ndarray
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+
+
+def find_directions(observation: Observation, usable: np.ndarray) -> Directions:
+    """Decompose the usable channels, of which there must be two or more."""
+    channels = int(usable.sum())
+    edges_hz = observation.wide_edges_hz(per_octave=_BANDS_PER_OCTAVE, least_count=3 * channels)
+    matrices, counts = observation.between(edges_hz, usable)
+    # The rounding of the stored spectra is the least noise that there can be.
+    rounding = 3e-8 * np.trace(matrices, axis1=1, axis2=2) + 1e-100
+    matrices += rounding[:, None, None] * np.eye(channels)
+    noise = _relative_noise(matrices, counts) if len(counts) else np.ones(channels)
+    powers, vectors = np.linalg.eigh(matrices / np.outer(noise, noise))
+    powers = np.maximum(powers, rounding[:, None] / noise.max() ** 2 / 2)
+    centres_hz = (edges_hz[1:] + edges_hz[:-1]) / 2
+    return Directions(
+        centres_hz, counts, noise, (powers / _floors(powers, counts))[:, ::-1], vectors[..., ::-1]
+    )
+
+
+def measure_shapes(directions: Directions, templates: np.ndarray, frequencies_hz: np.ndarray) -> Shapes:
+    """Measure the modes that are roughly `templates`, (modes, channels) of unit length, in rising order.
+
+    Few sensors make high modes look like low ones, so each mode is sought only up to halfway from its rough
+    frequency to the next mode's, and from four modes below it.
+    """
+    ruling = ruling_modes(directions.centres_hz, frequencies_hz)
+    ahead = np.arange(len(templates)) - ruling[:, None]
+    matches = (unit(templates / directions.noise) @ directions.vectors) ** 2
+    matches *= ((ahead >= -1) & (ahead <= 4))[..., None]
+    owners = np.where(directions.heard & (matches.max(axis=1) > _LEAST_MATCH), matches.argmax(axis=1), -1)
+    shapes, covariances, seen = [], [], []
+    for mode, template in enumerate(templates):
+        bands, ranks = np.nonzero((owners[:, :-1] == mode) & (ahead[:, mode, None] >= 0))
+        shape, covariance = _pooled(directions, bands, ranks, template)
+        shapes.append(shape)
+        covariances.append(covariance)
+        seen.append(len(bands) > 0)
+    return Shapes(np.array(shapes), np.array(covariances), np.array(seen))
+
+
+def ruling_modes(centres_hz: np.ndarray, frequencies_hz: np.ndarray) -> np.ndarray:
+    """The mode that a force of each frequency drives hardest."""
+    return np.searchsorted((frequencies_hz[1:] ** 2 + frequencies_hz[:-1] ** 2) / 2, centres_hz**2)
+
+
+def across(template: np.ndarray) -> np.ndarray:
+    """(channels, channels - 1): an orthonormal basis of the changes that leave a shape's scale alone."""
+    return np.linalg.svd(template[:, None])[0][:, 1:]
+
+
+def _pooled(
+    directions: Directions, bands: np.ndarray, ranks: np.ndarray, template: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The shape most nearly square to all the directions weaker than its own, by weighted least squares."""
+    powers, counts = directions.powers[bands], directions.counts[bands, None]
+    own = directions.powers[bands, ranks][:, None]
+    ratios, driven = powers / own, np.maximum(powers - 1, 0) / own
+    variances = ratios / (2 * counts) + _LOAD_CORRELATION**2 * driven
+    variances += (_OBLIQUENESS * driven) ** 2 + (_NOISE_LEFT / own) ** 2
+    weights = np.maximum(1 - ratios, 0) ** 2 / variances
+    levelling = 1 / directions.noise / np.linalg.norm(template / directions.noise)
+    rows = directions.vectors[bands].transpose(0, 2, 1) * levelling * np.sqrt(weights)[..., None]
+    free = across(template)
+    slopes, offsets = rows @ free, rows @ template
+    products, freedom = slopes.transpose(0, 2, 1) @ slopes, np.count_nonzero(weights, axis=1)
+    trust = np.ones(len(bands))
+    for _ in range(4):  # bands that disagree with the rest, such as a machine's tone, lose their weight
+        covariance = np.linalg.inv(np.tensordot(trust, products, 1) + np.eye(len(free.T)) / _UNKNOWN**2)
+        change = -covariance @ np.einsum("b,bkf,bk->f", trust, slopes, offsets)
+        trust = np.minimum((4 + freedom) / (4 + np.sum((offsets + slopes @ change) ** 2, axis=1)), 1)
+    return template + free @ change, free @ covariance @ free.T
+
+
+def _floors(powers: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(bands, 1) of noise power: the weakest direction's, unless the structure drives that one too."""
+    weakest = powers[:, 0] / (1 - np.sqrt(np.maximum(powers.shape[1] - 2, 1) / counts / 2)) ** 2
+    return np.minimum(weakest, 4 * np.quantile(weakest, 0.3) if len(weakest) else 0)[:, None]
+
+
+def _relative_noise(matrices: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each channel's noise amplitude, as in factor analysis. Unequal noise would tilt the eigenvectors."""
+    variances = np.quantile(1 / np.abs(np.diagonal(np.linalg.inv(matrices), axis1=1, axis2=2)), 0.25, axis=0)
+    weights = np.minimum(counts, 300) / 300
+    for _ in range(3):
+        powers, vectors = np.linalg.eigh(matrices / np.sqrt(np.outer(variances, variances)))
+        quiet = powers < 2.5 * _floors(powers, counts)
+        ranks = quiet.sum(axis=1, keepdims=True)
+        levels = np.sum(powers * quiet, axis=1, keepdims=True) / np.maximum(ranks, 1)
+        projections = (vectors * quiet[:, None]) @ vectors.transpose(0, 2, 1)
+        relative = np.divide(powers, levels, out=np.zeros_like(powers), where=quiet & (levels > 0))
+        excess = (vectors**2 @ ((relative - 1) * quiet)[..., None])[..., 0]
+        used = weights * (ranks[:, 0] > 1)
+        system = np.tensordot(used, projections**2, 1) + 0.3 * np.eye(len(variances))
+        variances = variances * np.clip(1 + np.linalg.solve(system, used @ excess), 0.3, 3)
+    return np.sqrt(variances / variances.mean())
