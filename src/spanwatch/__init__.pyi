@@ -1,0 +1,21 @@
+from . import features as features
+from . import learn as learn
+from . import mechanics as mechanics
+from . import report as report
+from . import segment as segment
+from .errors import SpanwatchError as SpanwatchError
+from .io import Entry as Entry
+from .io import read as read
+from .model import Model as Model
+from .model import Recipe as Recipe
+from .model import evaluate as evaluate
+from .model import feature_table as feature_table
+from .model import fit as fit
+from .model import load as load
+from .model import survey as survey
+from .model import train as train
+from .recording import Recording as Recording
+from .results import Result as Result
+from .results import Verdict as Verdict
+
+__version__: str

@@ -1,6 +1,7 @@
 """Options that several commands share. Each `add_*` has a twin that turns them into keyword arguments."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from spanwatch.errors import SettingError
@@ -28,11 +29,15 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--report", metavar="FILE.html", help="also write a self-contained report")
+    parser.add_argument(
+        "--report", type=_page, metavar="FILE.html", help="also write a self-contained report"
+    )
 
 
 def add_rate(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--rate", type=float, metavar="HZ", help="the sampling rate, for files that hold none")
+    parser.add_argument(
+        "--rate", type=float, metavar="HZ", help="the sampling rate, for files that hold none"
+    )
 
 
 def add_channels(parser: argparse._ActionsContainer) -> None:
@@ -115,12 +120,30 @@ def settings(pairs: list[str]) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in pairs)
 
 
+def refuse_writing_over_input(output: Path, inputs: list[str]) -> None:
+    from spanwatch import io
+
+    if output.exists():
+        sources = (entry.source for entry in io.gather(inputs))
+        if any(Path(source).exists() and output.samefile(source) for source in (*inputs, *sources)):
+            raise SettingError(
+                f"{output} is one of the inputs, so it is not overwritten; choose another name."
+            )
+
+
 def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _page(text: str) -> str:
+    """Also keeps a slip such as `--report *.wav` from writing over a recording."""
+    if not text.lower().endswith((".html", ".htm")):
+        raise argparse.ArgumentTypeError(f"{text!r} does not end in .html")
+    return text
 
 
 def _seed(text: str) -> int:

@@ -59,6 +59,16 @@ def print_results(results: Sequence[Result]) -> None:
     say(", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count))
 
 
+def write_report(path: str, page: str) -> None:
+    from pathlib import Path
+
+    from spanwatch import io
+
+    with io.atomic(Path(path)) as draft:
+        draft.write_text(page, encoding="utf-8")
+    warn(f"Wrote the report {path}")
+
+
 def number(value: float | None, style: str) -> str | None:
     return None if value is None else format(value, style)
 

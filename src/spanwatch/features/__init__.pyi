@@ -1,0 +1,2 @@
+from .correlation import spectral_correlation as spectral_correlation
+from .wavelet_packet import wavelet_packet_energy as wavelet_packet_energy

@@ -1,0 +1,2 @@
+from .network import LMNetwork as LMNetwork
+from .svdd import SVDD as SVDD

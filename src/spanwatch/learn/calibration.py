@@ -65,7 +65,7 @@ def fit_tail(scores: np.ndarray, groups: Sequence[object] | np.ndarray) -> Tail:
     from scipy.special import stdtrit
 
     scores = np.asarray(scores, dtype=float)
-    member = _numbered(groups)
+    member = numbered(groups)
     centre, spread, freedom = _random_effects(scores, member)
     table = centre - spread * stdtrit(freedom, _P_VALUES)
     if member.max() + 1 >= _GROUPS_FOR_OWN_TAIL:
@@ -74,7 +74,7 @@ def fit_tail(scores: np.ndarray, groups: Sequence[object] | np.ndarray) -> Tail:
     return Tail(np.maximum.accumulate(table), _LOG_ODDS, float(usual))
 
 
-def _numbered(groups: Sequence[object] | np.ndarray) -> np.ndarray:
+def numbered(groups: Sequence[object] | np.ndarray) -> np.ndarray:
     """Numbers the groups in order of first appearance."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(group, len(numbers)) for group in groups])

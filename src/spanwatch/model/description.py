@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from spanwatch.io.entry import Entry
+from spanwatch.stored import Stored
 
 
 @dataclass(frozen=True)
-class Description:
+class Description(Stored):
     """Everything that learning and judging need from one recording.
 
     Every array in `arrays` and `conditions` has one row for each segment. `arrays["features"]` is the
@@ -37,6 +38,11 @@ class Description:
 
     def __len__(self) -> int:
         return len(self.starts_s)
+
+    @property
+    def nbytes(self) -> int:
+        parts = (*self.arrays.values(), *(part for seen in self.observations for part in vars(seen).values()))
+        return sum(getattr(part, "nbytes", 0) for part in parts)
 
     def take(self, rows: slice | np.ndarray) -> "Description":
         """Only these segments."""

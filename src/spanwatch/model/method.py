@@ -77,6 +77,7 @@ class Diagnosis:
     locations: tuple[Location, ...] = ()
     depth_mm: float | None = None
     reasons: tuple[str, ...] = ()
+    healthy_probability: float = 0.0
 
 
 class Diagnoser(Stored, ABC):
@@ -90,6 +91,15 @@ class Method(Stored, ABC):
     """A recipe for one kind of signal: a frozen dataclass whose fields are the settings of `--set`."""
 
     name: ClassVar[str]
+
+    @property
+    def top_hz(self) -> float | None:
+        """The highest frequency that it uses; None for all that the rate holds."""
+        return None
+
+    def for_baseline(self) -> "Method":
+        """The method for the healthy baseline of a trained model."""
+        return self
 
     def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
         """Fills in the settings left open, such as the window or the band, from a few of the recordings."""
@@ -122,4 +132,4 @@ class Method(Stored, ABC):
         """Learns each entry's state, locations and depths."""
         from spanwatch.model.states import learn_states
 
-        return learn_states(labelled, layout)
+        return learn_states(labelled)

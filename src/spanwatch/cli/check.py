@@ -1,0 +1,55 @@
+"""Give a verdict for each recording: healthy, damaged or inconclusive.
+
+example:
+  spanwatch check joint.spanwatch today/ --report today.html
+
+exit status: 0 all healthy, 3 damage found, 4 some inconclusive and no damage, 2 bad usage or input
+"""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from spanwatch.cli import options, printing
+from spanwatch.results import Result, Verdict
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from fit or train")
+    options.add_inputs(parser)
+    options.add_json(parser)
+    options.add_report(parser)
+    options.add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from dataclasses import replace
+
+    from spanwatch.model import load
+
+    model, results = load(args.model), []
+
+    def show(result: Result) -> None:
+        results.append(replace(result, segments=()))
+        if args.json:
+            printing.print_json(result.to_dict())
+
+    def examinations() -> Iterator[Any]:
+        for examination in model.examine(args.inputs, **options.reading(args)):
+            show(examination[0])
+            yield examination
+
+    page = None
+    if args.report:
+        from spanwatch.report import check_report
+
+        page = check_report(model, examinations(), model_file=args.model, rate=args.rate)
+    else:
+        for result in model.results(args.inputs, **options.reading(args)):
+            show(result)
+    if not args.json:
+        printing.print_results(results)
+    if page:
+        printing.write_report(args.report, page)
+    verdicts = {result.verdict for result in results}
+    return 3 if Verdict.DAMAGED in verdicts else 4 if Verdict.INCONCLUSIVE in verdicts else 0

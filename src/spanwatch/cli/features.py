@@ -1,0 +1,35 @@
+"""Write the features of every segment as CSV or Parquet, for use elsewhere.
+
+example:
+  spanwatch features manifest.csv -o features.csv --method paper
+"""
+
+import argparse
+from pathlib import Path
+
+from spanwatch.cli import options
+from spanwatch.cli.printing import print_json, say
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_inputs(parser)
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="TABLE", help=".csv or .parquet")
+    options.add_json(parser)
+    options.add_learning(parser)
+    options.add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from spanwatch import io
+    from spanwatch.model import feature_table
+
+    io.require_table_name(args.output)
+    options.refuse_writing_over_input(args.output, args.inputs)
+    table = feature_table(args.inputs, **options.learning(args), **options.reading(args))
+    io.write_table(table, args.output)
+    rows = len(table["file"])
+    if args.json:
+        print_json({"table": str(args.output), "rows": rows, "columns": list(table)})
+    else:
+        say(f"Wrote {rows:,} rows of {len(table):,} columns to {args.output}")
+    return 0

@@ -1,0 +1,43 @@
+"""What `fit` and `train` share: their output file, and the account of what was learnt."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spanwatch.cli import options
+from spanwatch.cli.printing import print_json, say
+from spanwatch.errors import SettingError
+
+if TYPE_CHECKING:
+    from spanwatch.model import Model
+
+_MOST_NAMED = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_inputs(parser)
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="MODEL", help="the file to write")
+    options.add_json(parser)
+    options.add_learning(parser)
+    options.add_reading(parser)
+
+
+def refuse_overwriting(path: Path) -> None:
+    """A slip such as `-o *.wav` must not cost a recording."""
+    from spanwatch.model.file import is_model_file
+
+    if path.is_dir():
+        raise SettingError(f"{path} is a folder; give -o a file name, such as {path / 'model.spanwatch'}.")
+    if path.is_file() and path.suffix != ".spanwatch" and path.stat().st_size and not is_model_file(path):
+        raise SettingError(f"{path} exists and is no model, so it is not overwritten; give -o another name.")
+
+
+def print_model(model: "Model", path: Path, *, as_json: bool = False) -> None:
+    from spanwatch.model.account import account, account_lines
+
+    if as_json:
+        print_json({"model": str(path), **account(model)})
+        return
+    for line in account_lines(model, most_named=_MOST_NAMED):
+        say(line)
+    say(f"Saved {path}")

@@ -1,0 +1,128 @@
+"""Learns and calibrates a baseline from the descriptions of healthy recordings."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanwatch.model.description import Description
+from spanwatch.model.detector import Baseline, Detector, with_conditions
+from spanwatch.model.holdout import (
+    FEWEST_GROUPS,
+    Folds,
+    HeldOut,
+    Learner,
+    calibrate,
+    calibration_units,
+    grouped,
+)
+from spanwatch.model.pipeline import Pipeline
+from spanwatch.model.screening import ODD, screen
+from spanwatch.stored import Stored
+
+_FAR_OUT = 1e-4  # the chance, for the whole baseline, below which a recording is left out
+
+
+@dataclass(frozen=True)
+class Calibrator(Stored):
+    """Scores a further healthy recording with the folds that never saw its group."""
+
+    unit: str
+    folds: tuple[Folds, ...]
+    conditions: tuple[tuple[str, ...], ...]
+
+    def held_out(self, description: Description, place: float) -> tuple[HeldOut | None, ...]:
+        """One for each detector. `place`, from 0 to 1, is where in the baseline the recording lies."""
+        description = grouped(description, self.unit)
+        parts = (_known(description, names) for names in self.conditions)
+        return tuple(
+            folds.held_out(part, int(place * len(folds.judges))) if len(part) else None
+            for folds, part in zip(self.folds, parts, strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class Learnt:
+    baseline: Baseline
+    pipeline: Pipeline
+    kept: list[Description]
+    unit: str
+    groups: int
+    segments: int
+    left_out: dict[str, str]
+    doubted: dict[str, str]
+
+
+def learn_baseline(
+    descriptions: Sequence[Description],
+    pipeline: Pipeline,
+    seed: int,
+    further: Callable[[Calibrator], Iterable[tuple[HeldOut | None, ...]]] | None = None,
+    *,
+    confirmed: bool = False,
+) -> Learnt:
+    """`further` scores the recordings for which memory had no room; they add to the calibration."""
+    units, unit = calibration_units(descriptions, pipeline.layout)
+    names = _learnable_conditions(units, pipeline)
+    method = pipeline.method.tuned(units, pipeline.layout, seed)
+    learners = [Learner(method, pipeline.layout, own, seed) for own in dict.fromkeys((names, ()))]
+    first = screen(
+        [part for one in units if len(part := _known(one, names))], learners[0], confirmed=confirmed
+    )
+    kept = [one for one in units if one.entry.file not in first.left_out]
+    baselines, folds, held_out = [first.kept], [first.folds], [first.held_out]
+    if names:
+        baselines.append(kept)
+        folds.append(Folds.learn(kept, learners[1]))
+        held_out.append([folds[1].held_out(one) for one in kept])
+
+    left_out = dict(first.left_out)
+    if further:
+        calibrator = Calibrator(unit, tuple(folds), tuple(learner.conditions for learner in learners))
+        more = list(further(calibrator))
+        rejected = _rejected([scored[0] for scored in more if scored[0]], first.held_out, first.folds)
+        left_out |= {file: why for file, why in rejected.items() if not (confirmed and why == ODD)}
+        for own, added in zip(held_out, zip(*more, strict=True), strict=False):
+            own += [one for one in added if one and one.file not in left_out]
+    detectors = [
+        Detector(learner(own), *calibrate(scored, fold.lengths))
+        for learner, own, fold, scored in zip(learners, baselines, folds, held_out, strict=True)
+    ]
+    return Learnt(
+        Baseline(*detectors),
+        replace(pipeline, method=method),
+        kept,
+        unit,
+        len({one.group for one in held_out[-1]}),
+        sum(len(one.scores) for one in held_out[-1]),
+        left_out,
+        first.doubted,
+    )
+
+
+def _known(description: Description, names: Sequence[str]) -> Description:
+    known = with_conditions(description, names)
+    return description if known.all() else description.take(known)
+
+
+def _learnable_conditions(units: Sequence[Description], pipeline: Pipeline) -> tuple[str, ...]:
+    """Those known, together, for enough groups."""
+    names: tuple[str, ...] = ()
+    everyone = len({one.group for one in units})
+    for condition in pipeline.conditions:
+        groups = {one.group for one in units if with_conditions(one, (*names, condition.name)).any()}
+        if len(groups) >= max(FEWEST_GROUPS, everyone / 3):
+            names += (condition.name,)
+    return names
+
+
+def _rejected(more: Sequence[HeldOut], sample: Sequence[HeldOut], folds: Folds) -> dict[str, str]:
+    """Further recordings that are broken, or far outside what the screened sample allows."""
+    tails, _ = calibrate(sample, folds.lengths)
+    limit = tails.at(folds.lengths[-1]).threshold(_FAR_OUT / max(len(more), 1))
+    faults_are_rare = np.mean([one.trouble is not None for one in sample]) == 0
+    return {
+        one.file: one.trouble or ODD
+        for one in more
+        if (one.trouble and faults_are_rare) or not one.score < limit
+    }

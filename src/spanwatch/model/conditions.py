@@ -1,0 +1,90 @@
+"""Finds each segment's temperature, or other condition: in a channel, the manifest or a log."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from spanwatch import io
+from spanwatch.io.entry import Entry
+from spanwatch.recording import Recording, find_channel
+from spanwatch.stored import Stored
+
+TEMPERATURE = "temperature"
+_SAMPLE_EVERY_S = 1.0
+
+
+@dataclass(frozen=True)
+class Condition(Stored):
+    """`name` is what results call it, and `column` the channel or manifest column that holds it."""
+
+    name: str
+    column: str
+
+    def listed(self, entry: Entry) -> float | None:
+        """Its value in the manifest."""
+        names = list(entry.conditions)
+        for wanted in (self.column, self.name):
+            if (found := find_channel(wanted, names)) is not None:
+                return entry.conditions[names[found]]
+        return None
+
+    def channel(self, recording: Recording) -> int | None:
+        return find_channel(self.column, recording.channels)
+
+
+@dataclass(frozen=True)
+class TemperatureLog:
+    """`stamp` changes whenever its file does."""
+
+    log: Any
+    stamp: int
+    largest_gap_s: float
+
+    def at(self, start: datetime, offsets_s: np.ndarray) -> np.ndarray:
+        return self.log.at(start.timestamp() + offsets_s, largest_gap_s=self.largest_gap_s)
+
+
+def condition_values(
+    condition: Condition,
+    entry: Entry,
+    recording: Recording,
+    starts_s: np.ndarray,
+    *,
+    start: datetime | None,
+    log: TemperatureLog | None,
+) -> np.ndarray:
+    """One for each segment, NaN where unknown."""
+    values = np.full(len(starts_s), np.nan)
+    if (column := condition.channel(recording)) is not None:
+        values = _from_channel(recording, column, starts_s)
+        if condition.name == TEMPERATURE:
+            values = io.to_celsius(values, recording.units[column])
+    if (listed := condition.listed(entry)) is not None:
+        values = np.where(np.isfinite(values), values, listed)
+    if condition.name == TEMPERATURE and log and start:
+        offsets_s = starts_s if recording.rate_hz else np.zeros(len(starts_s))
+        values = np.where(np.isfinite(values), values, log.at(start, offsets_s))
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _from_channel(recording: Recording, column: int, starts_s: np.ndarray) -> np.ndarray:
+    if recording.rate_hz is None:
+        return np.concatenate([block[:, column] for block in recording.blocks()])[starts_s.astype(int)]
+    # A slow sensor often fills one row in many, so take its first reading in each second.
+    step = max(1, round(_SAMPLE_EVERY_S * recording.rate_hz))
+    readings: dict[int, float] = {}
+    done = 0
+    for block in recording.blocks():
+        rows = np.flatnonzero(np.isfinite(block[:, column]))
+        seconds, first = np.unique((rows + done) // step, return_index=True)
+        for second, value in zip(seconds.tolist(), block[rows[first], column].tolist(), strict=True):
+            readings.setdefault(second, value)
+        done += len(block)
+    if not readings:
+        return np.full(len(starts_s), np.nan)
+    indices = np.array(list(readings)) * step
+    missed_s = np.cumsum([0.0, *(gap.missing_s for gap in recording.gaps)])
+    after = np.searchsorted([gap.index for gap in recording.gaps], indices, side="right")
+    return np.interp(starts_s, indices / recording.rate_hz + missed_s[after], list(readings.values()))

@@ -1,0 +1,67 @@
+"""Joins a trained model's diagnosis to what its healthy baseline says."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spanwatch.model.description import Description
+from spanwatch.model.method import Diagnosis
+from spanwatch.model.summary import percent
+from spanwatch.model.verdict import segments_of
+from spanwatch.results import HEALTHY_STATE, Result, Verdict
+
+
+def diagnosed(
+    description: Description, diagnosis: Diagnosis, baseline: Result | None, *, false_alarm: float | None
+) -> Result:
+    """Scores are the evidence of damage, and the p-value is the baseline's.
+
+    With `false_alarm` None the state alone decides, as in the papers.
+    """
+    if baseline and (baseline.faults or baseline.p_value is None):
+        why = "No state is named, since a recording with such a fault resembles none of the trained ones."
+        return replace(baseline, reasons=(*baseline.reasons, why) if baseline.faults else baseline.reasons)
+    verdict, reasons = _verdict(diagnosis, baseline, false_alarm)
+    unknown = {Verdict.DAMAGED: 1}.get(verdict, 2)
+    codes = np.array(
+        [unknown if state is None else state != HEALTHY_STATE for state in diagnosis.segment_states]
+    )
+    scored = np.isfinite(diagnosis.scores)
+    return Result(
+        description.entry.file,
+        verdict,
+        score=float(diagnosis.scores[scored].mean()) if scored.any() else None,
+        p_value=baseline.p_value if baseline else None,
+        reasons=reasons,
+        state=diagnosis.state,
+        locations=diagnosis.locations if verdict == Verdict.DAMAGED else (),
+        segments=segments_of(description, diagnosis.scores, np.where(scored, codes, 2)),
+        state_probability=diagnosis.probability,
+        depth_mm=diagnosis.depth_mm,
+    )
+
+
+def _verdict(
+    diagnosis: Diagnosis, baseline: Result | None, false_alarm: float | None
+) -> tuple[Verdict, tuple[str, ...]]:
+    deviates = baseline is not None and baseline.verdict == Verdict.DAMAGED
+    evidence = baseline.reasons if baseline and baseline.verdict != Verdict.HEALTHY else ()
+    if diagnosis.state is None:
+        reasons = diagnosis.reasons or ("It is unlike every trained state.",)
+        return Verdict.DAMAGED if deviates else Verdict.INCONCLUSIVE, (*reasons, *evidence)
+    sure = f" (probability {diagnosis.probability:.3f})" if diagnosis.probability is not None else ""
+    named = (f"Its state is {diagnosis.state}{sure}.", *diagnosis.reasons)
+    if false_alarm is None:
+        return Verdict.HEALTHY if diagnosis.state == HEALTHY_STATE else Verdict.DAMAGED, named
+    if diagnosis.state == HEALTHY_STATE:
+        if evidence:
+            why = "Healthy is the nearest trained state, but the healthy baseline does not clear it."
+            return Verdict.INCONCLUSIVE, (why, *evidence)
+        return Verdict.HEALTHY, named
+    if deviates or diagnosis.healthy_probability <= false_alarm:
+        return Verdict.DAMAGED, (*named, *(evidence if deviates else ()))
+    why = (
+        f"{diagnosis.state} is the likeliest state{sure}, but that is not sure enough to call damage at a "
+        f"false-alarm rate of {percent(false_alarm)}; record it again."
+    )
+    return Verdict.INCONCLUSIVE, (why, *diagnosis.reasons)

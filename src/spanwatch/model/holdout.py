@@ -1,0 +1,186 @@
+"""Groups, folds, and the scores of held-out healthy recordings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.learn.calibration import Tail, TailsByLength, fit_tail, numbered
+from spanwatch.model.description import Description
+from spanwatch.model.detector import Conditioning, Judge
+from spanwatch.model.layout import Layout
+from spanwatch.model.method import Method
+from spanwatch.stored import Stored
+
+FEWEST_GROUPS = 3
+BLOCKS = 12
+_FOLDS = 10
+_FOLDS_FOR_MANY_SEGMENTS = 6
+_MANY_SEGMENTS = 3000
+_FEWEST_DAYS = 8
+_FEWEST_SEGMENTS_FOR_BLOCKS = {"sound": 30, "vibration": 12, "features": 12}
+_SEGMENT_NAMES = {"sound": "hit", "vibration": "window", "features": "row"}
+
+
+def segment_name(layout: Layout) -> str:
+    return _SEGMENT_NAMES[layout.kind]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def in_time_order(descriptions: Sequence[Description]) -> list[Description]:
+    """By time where all have one, and otherwise as given."""
+    if all(description.time for description in descriptions):
+        return sorted(descriptions, key=lambda description: description.time or 0)
+    return list(descriptions)
+
+
+def group_unit(descriptions: Sequence[Description]) -> str:
+    """What is held out whole: a "group" of the manifest, a "day" or a "recording"."""
+    if any(description.entry.group for description in descriptions):
+        return "group"
+    days = {description.time and description.time.date() for description in descriptions}
+    return "day" if None not in days and len(days) >= _FEWEST_DAYS else "recording"
+
+
+def grouped(description: Description, unit: str) -> Description:
+    entry = description.entry
+    if unit == "day" and description.time:
+        return replace(description, group=description.time.date().isoformat())
+    return replace(description, group=(unit == "group" and entry.group) or entry.file)
+
+
+def calibration_units(descriptions: Sequence[Description], layout: Layout) -> tuple[list[Description], str]:
+    """The baseline with the coarsest groups of which there are enough, down to contiguous blocks."""
+    ordered = in_time_order(descriptions)
+    for unit in (group_unit(ordered), "recording"):
+        units = [grouped(description, unit) for description in ordered]
+        if len({description.group for description in units}) >= FEWEST_GROUPS:
+            return units, unit
+    segments, fewest = sum(map(len, ordered)), _FEWEST_SEGMENTS_FOR_BLOCKS[layout.kind]
+    if segments < fewest:
+        name = segment_name(layout)
+        raise InputError(
+            f"Too few healthy recordings: {counted(len(ordered), 'recording')} with {counted(segments, name)} "
+            f"cannot set a threshold; give at least {FEWEST_GROUPS} recordings (ten or more is better), "
+            f"or one long one of {fewest} {name}s."
+        )
+    size = max(segments / BLOCKS, 2)
+    return [block for whole in ordered for block in _blocks(whole, size, layout)], "block"
+
+
+def _blocks(whole: Description, size: float, layout: Layout) -> Iterable[Description]:
+    count = max(1, round(len(whole) / size))
+    seen = np.array_split(np.arange(len(whole.observations)), count)
+    for rows, stretches in zip(np.array_split(np.arange(len(whole)), count), seen, strict=True):
+        block = whole.take(rows)
+        place = f"row {rows[0] + 1}" if layout.kind == "features" else f"{block.starts_s[0]:.1f} s"
+        name = f"{whole.entry.file} from {place}"
+        observations = (reduce(add, (whole.observations[k] for k in stretches)),) if len(stretches) else ()
+        yield replace(block, group=name, entry=replace(whole.entry, file=name), observations=observations)
+
+
+@dataclass(frozen=True)
+class HeldOut(Stored):
+    """What a judge that never saw its group made of a healthy recording.
+
+    `shorter[i]` holds the scores of a few stretches of it, each of the fold's `lengths[i]` segments.
+    `trouble` names a sensor fault, or why it could not be judged.
+    """
+
+    file: str
+    group: str
+    score: float
+    scores: np.ndarray
+    shorter: tuple[tuple[float, ...], ...]
+    trouble: str | None = None
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Learns a judge from any part of a baseline."""
+
+    method: Method
+    layout: Layout
+    conditions: tuple[str, ...]
+    seed: int
+
+    def __call__(self, baseline: Sequence[Description]) -> Judge:
+        conditioning = Conditioning.learn(baseline, self.conditions) if self.conditions else None
+        if conditioning:
+            baseline = [conditioning.remove(description) for description in baseline]
+        return Judge(self.method.learn(baseline, self.layout, self.seed), conditioning)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Judges that each lack one run of neighbouring groups, so that drift shows in the held-out scores."""
+
+    judges: tuple[Judge, ...]
+    fold_of: dict[str, int]
+    lengths: tuple[int, ...]
+    stretches: int
+
+    @classmethod
+    def learn(cls, baseline: Sequence[Description], learner: Learner) -> "Folds":
+        groups = list(dict.fromkeys(description.group for description in baseline))
+        many = sum(map(len, baseline)) > _MANY_SEGMENTS
+        count = min(len(groups), _FOLDS_FOR_MANY_SEGMENTS if many else _FOLDS)
+        fold_of = {group: number * count // len(groups) for number, group in enumerate(groups)}
+        judges = tuple(
+            learner([description for description in baseline if fold_of[description.group] != fold])
+            for fold in range(count)
+        )
+        usual = int(np.median([len(description) for description in baseline]))
+        shorter = [4**power for power in range(12) if 1.5 * 4**power <= usual]
+        return cls(judges, fold_of, (*shorter, usual), stretches=3 if len(baseline) < 60 else 1)
+
+    def held_out(self, description: Description, fold: int = 0) -> HeldOut:
+        """`fold` serves for a group that no judge saw."""
+        judge = self.judges[self.fold_of.get(description.group, fold)]
+        description = judge.compensated(description)
+        whole = judge.scorer.assess(description)
+        shorter = []
+        for length in self.lengths[:-1]:
+            count = len(description) // length
+            places = np.unique((np.arange(self.stretches) * 2 + 1) * count // (2 * self.stretches))[:count]
+            parts = (
+                judge.scorer.assess(description.take(slice(k * length, (k + 1) * length))) for k in places
+            )
+            shorter.append(tuple(float(part.score) for part in parts if not part.unjudged))
+        faults = ", ".join(f"{fault.channel} is {fault.kind}" for fault in whole.faults)
+        return HeldOut(
+            description.entry.file,
+            description.group,
+            np.nan if whole.unjudged else float(whole.score),
+            whole.scores.astype(np.float32),
+            tuple(shorter),
+            faults or whole.unjudged,
+        )
+
+
+def calibrate(held_out: Sequence[HeldOut], lengths: tuple[int, ...]) -> tuple[TailsByLength, Tail]:
+    """The tails of recordings' scores and of segments' scores."""
+    scored = [one for one in held_out if np.isfinite(one.score)]
+    if len({one.group for one in scored}) < 2:
+        failed = next(one for one in held_out if not np.isfinite(one.score))
+        raise InputError(
+            f"Too few of the healthy recordings can be judged to set a threshold. {failed.file}: {failed.trouble}"
+        )
+    groups = numbered([one.group for one in scored])
+
+    def tail(scores: Sequence[Sequence[float] | np.ndarray]) -> Tail | None:
+        values, members = np.concatenate(scores), np.repeat(groups, [len(own) for own in scores])
+        finite = np.isfinite(values)
+        return fit_tail(values[finite], members[finite]) if finite.sum() > 1 else None
+
+    by_length = [*zip(*(one.shorter for one in scored), strict=True), [(one.score,) for one in scored]]
+    tails = {length: found for length, own in zip(lengths, by_length, strict=True) if (found := tail(own))}
+    return TailsByLength(tuple(tails), tuple(tails.values())), tail([one.scores for one in scored]) or tails[
+        lengths[-1]
+    ]

@@ -1,0 +1,244 @@
+"""A method with a stage swapped for the user's own: a feature function, a scikit-learn estimator, or both."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from spanwatch.errors import SettingError
+from spanwatch.learn.calibration import numbered
+from spanwatch.learn.discriminant import fit_sharpness, log_softmax, stratified_folds
+from spanwatch.model.classes import TrainedClass, diagnosis_from, learn_classes
+from spanwatch.model.description import Description
+from spanwatch.model.layout import Layout
+from spanwatch.model.method import Assessment, Diagnoser, Diagnosis, Method, Scorer
+from spanwatch.model.states import learn_states
+from spanwatch.recording import Recording
+from spanwatch.results import Fault
+from spanwatch.segment.cut import FAULT_KINDS, Cut
+
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Custom(Method):
+    """`base` cuts the recordings, and supplies whichever stage the user does not."""
+
+    base: Method
+    feature_function: Callable[..., Any] | None = None
+    estimator: Any = None
+
+    def __post_init__(self) -> None:
+        if self.feature_function is not None and not callable(self.feature_function):
+            raise SettingError(f"features is {self.feature_function!r}; give a function of one segment.")
+        if self.estimator is not None and (
+            isinstance(self.estimator, type) or not hasattr(self.estimator, "fit")
+        ):
+            raise SettingError(
+                f"estimator is {self.estimator!r}; give an instance of a scikit-learn estimator."
+            )
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"{self.base.name} with own stages"
+
+    @property
+    def top_hz(self) -> float | None:
+        return None if self.feature_function else self.base.top_hz
+
+    def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
+        return replace(self, base=self.base.planned(layout, examples))
+
+    def tuned(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Self:
+        return (
+            self
+            if self.estimator is not None
+            else replace(self, base=self.base.tuned(baseline, layout, seed))
+        )
+
+    def for_baseline(self) -> Method:
+        """A classifier cannot learn from health alone, so beside one the default scorer does."""
+        return replace(self, estimator=None)
+
+    def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
+        return self.base.cut(recording, layout)
+
+    def describe(self, cut: Cut) -> dict[str, np.ndarray]:
+        function = self.feature_function
+        if function is None:
+            return self.base.describe(cut)
+        rate = {"rate_hz": cut.rate_hz} if _takes_rate(function) else {}
+        segments = cut.samples[:, 0] if cut.background is not None or cut.heard is not None else cut.samples
+        segments = segments[..., 0] if cut.samples.shape[-1] == 1 else segments
+        rows = np.array(
+            [np.ravel(function(segment.astype(float), **rate)) for segment in segments], dtype=float
+        )
+        return {"features": np.where(np.isfinite(rows), rows, np.nan)}
+
+    def feature_names(self, layout: Layout) -> Sequence[str]:
+        return () if self.feature_function else self.base.feature_names(layout)
+
+    def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
+        if self.estimator is None and (self.feature_function is None or self.base.name == "paper"):
+            return self.base.learn(baseline, layout, seed)
+        rows = np.concatenate([one.features[_sound_rows(one)] for one in baseline])
+        if self.estimator is None:
+            from sklearn.covariance import LedoitWolf
+            from sklearn.pipeline import make_pipeline
+            from sklearn.preprocessing import StandardScaler
+
+            return EstimatorScorer.learn(make_pipeline(StandardScaler(), LedoitWolf()), rows, layout, seed)
+        return EstimatorScorer.learn(self.estimator, rows, layout, seed)
+
+    def learn_states(self, labelled: Sequence[Description], layout: Layout, seed: int) -> Diagnoser:
+        if self.estimator is not None:
+            return EstimatorDiagnoser.learn(self.estimator, labelled, seed)
+        return (
+            self.base.learn_states(labelled, layout, seed)
+            if self.base.name == "paper"
+            else learn_states(labelled)
+        )
+
+
+@dataclass(frozen=True)
+class EstimatorScorer(Scorer):
+    """The estimator's scores, bent by an inverse hyperbolic sine so that a long tail becomes roughly normal."""
+
+    estimator: Any
+    centre: float
+    spread: float
+    channels: tuple[str, ...]
+
+    @classmethod
+    def learn(cls, estimator: Any, rows: np.ndarray, layout: Layout, seed: int) -> "EstimatorScorer":
+        from sklearn.base import is_classifier
+
+        if is_classifier(estimator):
+            raise SettingError(
+                f"{type(estimator).__name__} is a classifier; give it to train, or fit a detector."
+            )
+        fitted = _fresh(estimator, seed).fit(rows)
+        values = _abnormality(fitted, rows)
+        return cls(fitted, float(np.median(values)), float(np.std(values)) or 1.0, layout.channels)
+
+    def assess(self, description: Description) -> Assessment:
+        sound, scores = _sound_rows(description), np.full(len(description), np.nan)
+        if not sound.any():
+            codes = description.arrays.get("faults", np.zeros((1, 0), dtype=int)).max(axis=0)
+            faults = tuple(
+                Fault(name, FAULT_KINDS[code])
+                for name, code in zip(self.channels, codes, strict=False)
+                if code
+            )
+            return Assessment(
+                scores, np.nan, faults, unjudged="No segment has sound sensors and finite features."
+            )
+        values = _abnormality(self.estimator, description.features[sound])
+        scores[sound] = np.arcsinh((values - self.centre) / self.spread)
+        return Assessment(scores, float(scores[sound].mean()))
+
+
+@dataclass(frozen=True)
+class EstimatorDiagnoser(Diagnoser):
+    """The user's classifier names the state. The default discriminant still says when none fits."""
+
+    estimator: Any
+    classes: tuple[TrainedClass, ...]
+    sharpness: tuple[float, float]
+    default: Diagnoser
+
+    @classmethod
+    def learn(cls, estimator: Any, labelled: Sequence[Description], seed: int) -> "EstimatorDiagnoser":
+        from sklearn.base import is_classifier
+
+        if not is_classifier(estimator):
+            raise SettingError(
+                f"{type(estimator).__name__} is no classifier; give it to fit, or train a classifier."
+            )
+        classes, truth = learn_classes(labelled)
+        folds = stratified_folds(truth, numbered([one.group for one in labelled]), _FOLDS)
+
+        def fitted(members: np.ndarray) -> Any:
+            rows = [labelled[k].features[_sound_rows(labelled[k])] for k in members]
+            return _fresh(estimator, seed).fit(
+                np.concatenate(rows), np.repeat(truth[members], [len(own) for own in rows])
+            )
+
+        held: dict[int, np.ndarray] = {}
+        for fold in np.unique(folds):
+            if len(set(truth[folds != fold])) == len(classes):
+                judge = fitted(np.flatnonzero(folds != fold))
+                held |= {k: _logits(judge, labelled[k].features) for k in np.flatnonzero(folds == fold)}
+        sharpness, flat = (1.0, 1.0), np.zeros(len(classes))
+        if held:
+            own, each = truth[list(held)], list(held.values())
+            sharpness = (
+                fit_sharpness(np.concatenate(each), np.repeat(own, [len(part) for part in each]), flat),
+                fit_sharpness(np.array([part.mean(axis=0) for part in each]), own, flat),
+            )
+        return cls(fitted(np.arange(len(labelled))), classes, sharpness, learn_states(labelled))
+
+    def diagnose(self, description: Description) -> Diagnosis:
+        logits = _logits(self.estimator, description.features)
+        log_p, each = (
+            log_softmax(self.sharpness[1] * logits.mean(axis=0)),
+            log_softmax(self.sharpness[0] * logits),
+        )
+        found, default = (
+            diagnosis_from(self.classes, log_p, each, description.features),
+            self.default.diagnose(description),
+        )
+        return found if default.state else replace(default, scores=found.scores)
+
+
+def _takes_rate(function: Callable[..., Any]) -> bool:
+    try:
+        return "rate_hz" in inspect.signature(function).parameters
+    except ValueError:  # a built-in with no signature
+        return False
+
+
+def _sound_rows(description: Description) -> np.ndarray:
+    sound = np.isfinite(description.features).all(axis=1)
+    return sound & ~description.arrays["faults"].any(axis=1) if "faults" in description.arrays else sound
+
+
+def _fresh(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, seeded wherever the user left it random."""
+    from sklearn.base import clone
+
+    parameters = estimator.get_params()
+    unseeded = [key for key, value in parameters.items() if key.endswith("random_state") and value is None]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+
+
+def _abnormality(estimator: Any, rows: np.ndarray) -> np.ndarray:
+    """Higher is further from what was learnt, by whichever method the estimator offers."""
+    if hasattr(estimator, "score_samples"):
+        return -estimator.score_samples(rows)
+    if hasattr(estimator, "decision_function"):
+        # PyOD's detectors, known by their `decision_scores_`, count outliers as positive.
+        return estimator.decision_function(rows) * (1 if hasattr(estimator, "decision_scores_") else -1)
+    if hasattr(estimator, "steps"):
+        return _abnormality(estimator[-1], estimator[:-1].transform(rows) if len(estimator) > 1 else rows)
+    if hasattr(estimator, "mahalanobis"):
+        return estimator.mahalanobis(rows)
+    if hasattr(estimator, "cluster_centers_") and hasattr(estimator, "transform"):
+        return estimator.transform(rows).min(axis=1)
+    if hasattr(estimator, "kneighbors"):
+        return estimator.kneighbors(rows)[0].mean(axis=1)
+    raise SettingError(
+        f"{type(estimator).__name__} cannot score new data; give an estimator with score_samples."
+    )
+
+
+def _logits(estimator: Any, rows: np.ndarray) -> np.ndarray:
+    rows = np.nan_to_num(rows)
+    if hasattr(estimator, "predict_proba"):
+        return np.log(np.maximum(estimator.predict_proba(rows), 1e-6))
+    if not hasattr(estimator, "decision_function"):
+        return (estimator.predict(rows)[:, None] == estimator.classes_).astype(float)
+    margins = estimator.decision_function(rows)
+    return np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins

@@ -1,0 +1,186 @@
+"""A learnt model: it checks recordings, and is saved and loaded."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from spanwatch import parallel
+from spanwatch.io.entry import Entry
+from spanwatch.model import sources
+from spanwatch.model.description import Description
+from spanwatch.model.detector import Baseline
+from spanwatch.model.diagnosis import diagnosed
+from spanwatch.model.file import read_model, write_model
+from spanwatch.model.holdout import segment_name
+from spanwatch.model.layout import Layout
+from spanwatch.model.method import Diagnoser, Method, Scorer, SpectrumBand
+from spanwatch.model.options import DEFAULT_FALSE_ALARM, FilePath, Learning, ReadingOptions, reading_from
+from spanwatch.model.pipeline import Describer, Pipeline
+from spanwatch.model.planning import Inputs, none_in_period
+from spanwatch.model.settings import settings_of
+from spanwatch.model.summary import Summary
+from spanwatch.model.verdict import Verdicts
+from spanwatch.recording import Recording
+from spanwatch.results import Result, Verdict
+from spanwatch.stored import Stored
+
+
+@dataclass(frozen=True)
+class Model(Stored):
+    """What `fit` or `train` has learnt, and how. Only a trained model has a `diagnoser`."""
+
+    pipeline: Pipeline = field(repr=False)
+    learning: Learning = field(repr=False)
+    changed_settings: Mapping[str, Any]
+    summary: Summary
+    baseline: Baseline | None = field(default=None, repr=False)
+    diagnoser: Diagnoser | None = field(default=None, repr=False)
+    locator: Any = field(default=None, repr=False)
+    sources: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def layout(self) -> Layout:
+        return self.pipeline.layout
+
+    @property
+    def method(self) -> Method:
+        return self.pipeline.method
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return settings_of(self.method)
+
+    @property
+    def scorer(self) -> Scorer | None:
+        return self.baseline.detector.judge.scorer if self.baseline else None
+
+    @property
+    def structure(self) -> Any:
+        return self.learning.structure
+
+    @property
+    def false_alarm(self) -> float | None:
+        """None where a paper's own rule gives the verdicts."""
+        return self.learning.false_alarm or (None if self.method.name == "paper" else DEFAULT_FALSE_ALARM)
+
+    def check(self, inputs: Any, **options: Unpack[ReadingOptions]) -> list[Result]:
+        """A result for each recording, in order. One that cannot be read or judged is inconclusive."""
+        return [result for result, _ in self._examined(inputs, options, keep=False)]
+
+    def examine(
+        self, inputs: Any, *, strict: bool = True, **options: Unpack[ReadingOptions]
+    ) -> Iterator[tuple[Result, Description]]:
+        """As `check`, but lazily and with each recording's features.
+
+        With `strict=False`, for one batch of many, inputs that are all missing or outside the temperature
+        log are no error.
+        """
+        return self._examined(inputs, options, keep=True, strict=strict)
+
+    def results(self, inputs: Any, **options: Unpack[ReadingOptions]) -> Iterator[Result]:
+        """As `check`, but lazily."""
+        return (result for result, _ in self._examined(inputs, options, keep=False))
+
+    def judge(self, description: Description) -> Result:
+        """The result for a recording that is already described."""
+        if description.problem:
+            result = Result(description.entry.file, Verdict.INCONCLUSIVE, reasons=(description.problem,))
+            return replace(result, time=description.time)
+        verdicts = self.baseline and Verdicts(
+            self.baseline, self.learning.false_alarm, segment_name(self.layout)
+        )
+        found = verdicts.judge(description) if verdicts else None
+        if self.diagnoser:
+            found = diagnosed(
+                description, self.diagnoser.diagnose(description), found, false_alarm=self.false_alarm
+            )
+        assert found is not None
+        if self.locator and description.observations:
+            found = self._located(found, description)
+        return replace(
+            found,
+            reasons=(*found.reasons, *description.notes),
+            time=description.time,
+            conditions=sources.mean_conditions(description),
+        )
+
+    def spectra(self, description: Description) -> tuple[SpectrumBand, ...]:
+        """The recording's spectra beside the baseline's band, with the effect of conditions taken out."""
+        if self.baseline is None or description.problem:
+            return ()
+        judge = self.baseline.judge_for(description)
+        return judge.scorer.spectra(judge.compensated(description))
+
+    def recording(self, entry: Entry, *, rate: float | None = None) -> Recording:
+        """An entry as the model reads it: at its rate, with its channels and units."""
+        describer = Inputs(
+            [entry], reading_from({"rate": rate, "timezone": self.pipeline.timezone})
+        ).describer(self.pipeline)
+        return describer.conformed(describer.opener.open(entry))
+
+    def save(self, path: FilePath) -> None:
+        """Writes one file, atomically. A user's own function or estimator is refused by name."""
+        write_model(Path(path), self)
+
+    def refit(self, inputs: Any, **options: Unpack[ReadingOptions]) -> "Model":
+        """A new model from this one's own files and further recordings that are known to be healthy."""
+        from spanwatch.model.growth import grown
+
+        return grown(self, inputs, options)
+
+    def _examined(
+        self, inputs: Any, options: ReadingOptions, *, keep: bool, strict: bool = True
+    ) -> Iterator[tuple[Result, Any]]:
+        reading = self.pipeline.remembered(reading_from(options))
+        found = Inputs.gather(inputs, reading, strict=False)
+        if strict:
+            found.refuse_missing(all)
+            if all(entry.time for entry in found.entries):
+                found.refuse_uncovered([entry.time for entry in found.entries])
+        examiner = _Examiner(self, found.describer(self.pipeline, stretches=1 if self.locator else 0), keep)
+        starts = []
+        for answer in parallel.map(
+            examiner, found.entries, jobs=reading.jobs, scheduler=reading.scheduler, progress="Checking"
+        ):
+            if answer:
+                starts.append(answer[0].time)
+                yield answer
+        if strict and not starts:
+            raise none_in_period()
+        if strict:
+            found.refuse_uncovered(starts)
+
+    def _located(self, result: Result, description: Description) -> Result:
+        seen = sum(description.observations[1:], description.observations[0])
+        faulty = {fault.channel for fault in result.faults}
+        usable = np.array([channel not in faulty for channel in self.layout.channels])
+        if result.score is None or not usable.any():
+            return result
+        result = replace(result, modes=self.locator.modes_of(seen, usable))
+        if result.verdict != Verdict.DAMAGED or result.state is not None:
+            return result
+        locations, reasons = self.locator.locate(seen, usable)
+        return replace(
+            result, locations=locations, reasons=(*result.reasons[:1], *reasons, *result.reasons[1:])
+        )
+
+
+@dataclass(frozen=True)
+class _Examiner:
+    model: Model
+    describer: Describer
+    keep: bool
+
+    def __call__(self, entry: Entry) -> tuple[Result, Description | None] | None:
+        description = self.describer(entry)
+        if description is None:
+            return None
+        return self.model.judge(description), description if self.keep else None
+
+
+def load(path: FilePath) -> Model:
+    """Reads a model file. A truncated, foreign or newer one is refused by name."""
+    return read_model(Path(path), Model)

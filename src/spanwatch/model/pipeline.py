@@ -1,0 +1,172 @@
+"""The one picklable function from a recording to its segments' features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from spanwatch import io, locate
+from spanwatch.errors import InputError
+from spanwatch.io.entry import Entry
+from spanwatch.model.conditions import Condition, TemperatureLog, condition_values
+from spanwatch.model.conform import conform, with_rate
+from spanwatch.model.description import Description
+from spanwatch.model.layout import Layout
+from spanwatch.model.method import Method
+from spanwatch.model.options import Reading
+from spanwatch.recording import Recording
+from spanwatch.segment.cut import Cut
+from spanwatch.stored import Stored
+
+Period = tuple[datetime | None, datetime | None]
+
+
+@dataclass(frozen=True)
+class Pipeline(Stored):
+    """How a model reads, cuts and describes. It remembers the options that its files needed."""
+
+    layout: Layout
+    method: Method
+    conditions: tuple[Condition, ...] = ()
+    chosen_channels: tuple[str, ...] | None = None
+    given_rate_hz: float | None = None
+    timezone: str | None = None
+    time_from_name: str | None = None
+
+    def remembered(self, reading: Reading) -> Reading:
+        """Times are read as the model's own files' were, unless the options say otherwise."""
+        return replace(reading, timezone=reading.timezone or self.timezone, usual_pattern=self.time_from_name)
+
+
+@dataclass(frozen=True)
+class Opener:
+    """Reads an entry, and finds when it began."""
+
+    kind: str | None
+    channels: tuple[str, ...] | None
+    rate: float | None
+    timezone: str | None
+    period: Period = (None, None)
+
+    def open(self, entry: Entry) -> Recording:
+        if self.kind == "features":
+            return replace(io.read_feature_table(entry.source), name=entry.file)
+        try:
+            recording = io.read(entry.source, rate=self.rate)
+            if self.channels:
+                recording.select(self.channels)
+        except InputError:
+            if not self.channels:
+                raise
+            # In a file of many variables, the channels also say which to read.
+            recording = io.read(entry.source, rate=self.rate, channels=self.channels)
+        return replace(recording, name=entry.file)
+
+    def start(self, entry: Entry, recording: Recording) -> datetime | None:
+        start = entry.time or (recording.start and io.localise(recording.start, self.timezone, entry.file))
+        if start is None and any(self.period):
+            raise InputError(
+                f"{entry.file} has no start time, so --from and --until cannot place it; "
+                "give --time-from-name or a manifest with a time column."
+            )
+        return start
+
+    def wanted(self, start: datetime | None) -> bool:
+        since, until = self.period
+        return start is None or ((since is None or start >= since) and (until is None or start < until))
+
+
+@dataclass(frozen=True)
+class Describer:
+    """Describes one entry; None if it lies outside the period. Bad input becomes its `problem`.
+
+    `stretches` is how many observations to keep for modes and locations: none for 0.
+    """
+
+    pipeline: Pipeline
+    opener: Opener
+    log: TemperatureLog | None = None
+    stretches: int = 0
+    refuse_extra_channels: bool = False
+
+    def __call__(self, entry: Entry) -> Description | None:
+        # Data in memory need not travel back from a worker.
+        kept = entry if isinstance(entry.source, str | PathLike) else replace(entry, source=None)
+        blank = Description(kept, entry.group or entry.file, time=entry.time)
+        try:
+            recording = self.opener.open(entry)
+            blank = replace(blank, time=self.opener.start(entry, recording), notes=recording.notes)
+            return self._described(recording, blank) if self.opener.wanted(blank.time) else None
+        except InputError as error:
+            return replace(blank, problem=str(error))
+
+    def conformed(self, recording: Recording) -> Recording:
+        """The recording as the method cuts it."""
+        pipeline = self.pipeline
+        if pipeline.layout.kind != "features":
+            recording = with_rate(recording, pipeline.given_rate_hz)
+        return conform(recording, pipeline.layout, top_hz=pipeline.method.top_hz)
+
+    def _described(self, raw: Recording, blank: Description) -> Description:
+        layout, method = self.pipeline.layout, self.pipeline.method
+        if layout.kind != "features":
+            raw = with_rate(raw, self.pipeline.given_rate_hz)
+        recording = self.conformed(raw)
+        if self.refuse_extra_channels:
+            self._refuse_extra_channels(raw)
+        starts, parts = [], []
+        observed: dict[int, Any] = {}
+        for cut in method.cut(recording, layout):
+            parts.append(method.describe(cut) | ({} if cut.faults is None else {"faults": cut.faults}))
+            if self.stretches and layout.kind == "vibration":
+                for stretch, seen in self._observe(cut, recording, sum(map(len, starts))):
+                    observed[stretch] = observed[stretch] + seen if stretch in observed else seen
+            starts.append(cut.starts_s)
+        if not starts:
+            raise InputError(f"{raw.name} holds nothing that can be judged; record for longer.")
+        starts_s = np.concatenate(starts)
+        return replace(
+            blank,
+            starts_s=starts_s,
+            arrays={name: np.concatenate([part[name] for part in parts]) for name in parts[0]},
+            conditions={
+                condition.name: condition_values(
+                    condition, blank.entry, raw, starts_s, start=blank.time, log=self.log
+                )
+                for condition in self.pipeline.conditions
+            },
+            observations=tuple(observed.values()),
+            notes=recording.notes,
+        )
+
+    def _observe(self, cut: Cut, recording: Recording, done: int) -> Iterator[tuple[int, Any]]:
+        count, _, length = cut.samples.shape
+        stretch = (done + np.arange(count)) * self.stretches * length // max(recording.samples, length)
+        numbers, firsts = np.unique(np.minimum(stretch, self.stretches - 1), return_index=True)
+        for number, spectra in zip(numbers, np.split(cut.spectra, firsts[1:]), strict=True):
+            yield int(number), locate.observe(spectra, cut.rate_hz, length)
+
+    def _refuse_extra_channels(self, recording: Recording) -> None:
+        pipeline = self.pipeline
+        if pipeline.layout.kind != "vibration" or pipeline.chosen_channels:
+            return
+        own = signal_channels(recording, "vibration", pipeline.conditions)
+        if len(own) > len(pipeline.layout.channels):
+            raise InputError(
+                f"{recording.name} has the channels {', '.join(own)}, but the others have "
+                f"{', '.join(pipeline.layout.channels)}; choose those that all share with --channels."
+            )
+
+
+def signal_channels(recording: Recording, kind: str, conditions: tuple[Condition, ...]) -> tuple[str, ...]:
+    """The channels that a model uses when none are chosen: never a temperature or another condition."""
+    if kind == "features":
+        pairs = zip(recording.channels, recording.units, strict=True)
+        names = tuple(name for name, unit in pairs if not io.is_temperature(name, unit))
+    else:
+        names = io.vibration_channels(recording)
+    taken = {condition.channel(recording) for condition in conditions}
+    return tuple(name for name in names if recording.channels.index(name) not in taken)

@@ -1,0 +1,132 @@
+"""The typed outcome of `evaluate`: each prediction, and each recipe's figures."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from spanwatch.learn.calibration import numbered
+from spanwatch.learn.intervals import Bootstrap, Figure, Resampled
+from spanwatch.results import HEALTHY_STATE, Verdict
+
+NO_STATE = "(no state)"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One recipe's answer for one held-out recording."""
+
+    recipe: str
+    fold: int
+    file: str
+    group: str
+    time: str | None
+    state: str
+    predicted_state: str | None
+    verdict: str
+    score: float | None
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """One recipe's figures over recordings, with 95% intervals; `differences` are from the first recipe.
+
+    `accuracy` is of the state. `recall`, `precision` and `auc` are of damage against health, and
+    `false_alarms` is the share of healthy recordings called damaged. `confusion[i][j]` counts recordings of
+    `states[i]` given `answers[j]`.
+    """
+
+    recipe: str
+    figures: Mapping[str, Figure]
+    differences: Mapping[str, Figure]
+    states: tuple[str, ...]
+    answers: tuple[str, ...]
+    confusion: tuple[tuple[int, ...], ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `evaluate --json` prints."""
+        return {
+            "recipe": self.recipe,
+            **{name: figure.value for name, figure in self.figures.items()},
+            "intervals": {name: [figure.low, figure.high] for name, figure in self.figures.items()},
+            "differences": {name: vars(figure) for name, figure in self.differences.items()},
+            "confusion": {"states": self.states, "answers": self.answers, "counts": self.confusion},
+        }
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`supervised` says whether states were learnt, or health alone. `notes` begin with how it was split."""
+
+    supervised: bool
+    scorecards: tuple[Scorecard, ...]
+    predictions: tuple[Prediction, ...]
+    notes: tuple[str, ...]
+
+    def prediction_table(self) -> dict[str, list[Any]]:
+        """Columns, for a data frame or a file."""
+        return {
+            part.name: [getattr(one, part.name) for one in self.predictions] for part in fields(Prediction)
+        }
+
+
+def scorecards(
+    by_recipe: Sequence[Sequence[Prediction]], *, supervised: bool, seed: int
+) -> tuple[Scorecard, ...]:
+    """Each recipe's predictions are of the same recordings in the same order."""
+    bootstrap = Bootstrap(numbered([one.group for one in by_recipe[0]]), seed)
+    resampled = [_resampled(own, bootstrap, supervised) for own in by_recipe]
+    first = resampled[0]
+    return tuple(
+        Scorecard(
+            own[0].recipe,
+            {name: values.figure() for name, values in figures.items()},
+            {
+                name: values.minus(first[name])
+                for name, values in figures.items()
+                if name in first and figures is not first
+            },
+            *_confusion(own, supervised),
+        )
+        for own, figures in zip(by_recipe, resampled, strict=True)
+    )
+
+
+def _resampled(
+    predictions: Sequence[Prediction], bootstrap: Bootstrap, supervised: bool
+) -> dict[str, Resampled]:
+    damaged = np.array([one.state != HEALTHY_STATE for one in predictions])
+    verdicts = np.array([one.verdict for one in predictions])
+    alarmed, everyone = verdicts == Verdict.DAMAGED, np.ones(len(damaged), dtype=bool)
+    right = np.array([one.predicted_state == one.state for one in predictions])
+    # Unlike scores, p-values compare across the folds' baselines. What has neither counts as wrong.
+    evidence = np.array(
+        [one.score if supervised else one.p_value and -one.p_value for one in predictions], dtype=float
+    )
+    evidence = np.where(np.isnan(evidence), np.where(damaged, -np.inf, np.inf), evidence)
+    figures = {
+        "accuracy": bootstrap.share(right, everyone) if supervised else None,
+        "recall": bootstrap.share(alarmed, damaged),
+        "precision": bootstrap.share(damaged, alarmed) if damaged.any() else None,
+        "auc": bootstrap.auc(evidence, damaged),
+        "false_alarms": bootstrap.share(alarmed, ~damaged),
+        "inconclusive": bootstrap.share(verdicts == Verdict.INCONCLUSIVE, everyone),
+    }
+    return {name: values for name, values in figures.items() if values}
+
+
+def _confusion(
+    predictions: Sequence[Prediction], supervised: bool
+) -> tuple[tuple[str, ...], tuple[str, ...], tuple[tuple[int, ...], ...]]:
+    counts = Counter(
+        (one.state, (one.predicted_state or NO_STATE) if supervised else one.verdict) for one in predictions
+    )
+    states = tuple(
+        sorted(dict.fromkeys(state for state, _ in counts), key=lambda state: state != HEALTHY_STATE)
+    )
+    usual = states if supervised else tuple(map(str, Verdict))
+    answers = tuple(dict.fromkeys((*usual, *(answer for _, answer in counts))))
+    return states, answers, tuple(tuple(counts[state, answer] for answer in answers) for state in states)

@@ -1,0 +1,98 @@
+"""Finds the few recordings of a baseline that are broken, or that look damaged themselves."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.model.description import Description
+from spanwatch.model.holdout import FEWEST_GROUPS, Folds, HeldOut, Learner, calibrate
+
+ODD = "it is unlike the rest and may be damaged."
+MOST_BROKEN = 0.25
+_MOST_ODD = 0.2
+_FEWEST_TO_SCREEN = 6
+_SUSPECT_SPREADS = 3.0
+# Chances for the whole baseline. Leaving out a rare healthy recording would raise false alarms, so one
+# that is merely odd is named and kept.
+_NAMED_BELOW = 0.02
+_LEFT_OUT_BELOW = 1e-4
+
+
+@dataclass(frozen=True)
+class Screened:
+    """The recordings kept, with their folds and held-out scores, and a sentence on each one pointed out."""
+
+    kept: list[Description]
+    folds: Folds
+    held_out: list[HeldOut]
+    left_out: dict[str, str]
+    doubted: dict[str, str]
+
+
+def screen(baseline: Sequence[Description], learner: Learner, *, confirmed: bool) -> Screened:
+    """Where the user has `confirmed` them as healthy, odd recordings are named but kept."""
+    first = _cross_fitted(baseline, learner)
+    troubles = {one.file: one.trouble for one in first.held_out if one.trouble}
+    if len(troubles) > MOST_BROKEN * len(baseline) or not _enough(baseline, troubles):
+        first.doubted.update(troubles)
+    elif troubles:
+        first = _cross_fitted(_without(baseline, troubles), learner)
+        first.left_out.update(troubles)
+
+    suspects = _suspects(first)
+    if not suspects or not _enough(first.kept, suspects):
+        return first
+    # Recordings with the same damage would vouch for each other, so all suspects are held out together.
+    core = _cross_fitted(_without(first.kept, suspects), learner)
+    judge, (tails, _) = learner(core.kept), calibrate(core.held_out, core.folds.lengths)
+    odd = {}
+    for description in first.kept:
+        if description.entry.file in suspects and not (assessment := judge.assess(description)).unjudged:
+            chance = float(tails.at(len(description)).p_value(assessment.score)) * len(first.kept)
+            if chance < _NAMED_BELOW:
+                change = judge.scorer.explain(judge.compensated(description))[:1]
+                sentence = " ".join((ODD, *change))
+                (odd if chance < _LEFT_OUT_BELOW and not confirmed else first.doubted)[
+                    description.entry.file
+                ] = sentence
+    if not odd:
+        return first
+    final = core if odd.keys() == suspects else _cross_fitted(_without(first.kept, odd), learner)
+    return Screened(final.kept, final.folds, final.held_out, first.left_out | odd, first.doubted)
+
+
+def _cross_fitted(baseline: Sequence[Description], learner: Learner) -> Screened:
+    folds = Folds.learn(baseline, learner)
+    return Screened(list(baseline), folds, [folds.held_out(description) for description in baseline], {}, {})
+
+
+def _without(baseline: Sequence[Description], files: set[str] | dict[str, str]) -> list[Description]:
+    return [description for description in baseline if description.entry.file not in files]
+
+
+def _enough(baseline: Sequence[Description], files: set[str] | dict[str, str]) -> bool:
+    return len({description.group for description in _without(baseline, files)}) >= FEWEST_GROUPS
+
+
+def _suspects(screened: Screened) -> set[str]:
+    """Those far out by their held-out score, or by a distance from the median that a few cannot sway."""
+    baseline = screened.kept
+    if len(baseline) < _FEWEST_TO_SCREEN:
+        return set()
+    judge = screened.folds.judges[0]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        means = np.array([np.nanmean(judge.compensated(one).features, axis=0) for one in baseline])
+        distances = np.log(np.nanmean(_in_spreads(means) ** 2, axis=1))
+        scores = np.array([one.score for one in screened.held_out])
+        oddness = np.nan_to_num(np.fmax(_in_spreads(distances), _in_spreads(scores)))
+    worst = np.argsort(-oddness)[: int(_MOST_ODD * len(baseline))]
+    return {baseline[index].entry.file for index in worst if oddness[index] > _SUSPECT_SPREADS}
+
+
+def _in_spreads(values: np.ndarray) -> np.ndarray:
+    """Deviations from the median along the first axis, in robust standard deviations."""
+    deviations = values - np.nanmedian(values, axis=0)
+    spread = 1.4826 * np.nanmedian(np.abs(deviations), axis=0)
+    return deviations / np.where(spread > 0, spread, np.nan)

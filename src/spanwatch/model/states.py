@@ -1,0 +1,86 @@
+"""The default way to learn labelled states, for any kind of signal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanwatch.learn.calibration import TailsByLength, fit_tail, numbered
+from spanwatch.learn.discriminant import Discriminant, fit_discriminant, fit_sharpness, log_softmax
+from spanwatch.model.classes import TrainedClass, diagnosis_from, learn_classes
+from spanwatch.model.description import Description
+from spanwatch.model.method import Diagnoser, Diagnosis
+
+# Each of two distances may refuse a known state this often, which leaves room under 1 in 1,000 for both.
+_REFUSAL_RATE = 2.5e-4
+
+
+@dataclass(frozen=True)
+class StateDiagnoser(Diagnoser):
+    """`sharpness[i]` calibrates the mean logits of `lengths[i]` segments; `strangeness` holds two tails."""
+
+    classes: tuple[TrainedClass, ...]
+    discriminant: Discriminant
+    log_priors: np.ndarray
+    lengths: tuple[int, ...]
+    sharpness: tuple[float, ...]
+    strangeness: tuple[TailsByLength, ...]
+
+    def diagnose(self, description: Description) -> Diagnosis:
+        whole, inside = self.discriminant.distances(description.features)
+        logits = -whole / 2
+        sharpness = np.exp(np.interp(np.log(len(logits)), np.log(self.lengths), np.log(self.sharpness)))
+        log_p = log_softmax(sharpness * logits.mean(axis=0) + self.log_priors)
+        each = log_softmax(self.sharpness[0] * logits + self.log_priors)
+        found = diagnosis_from(self.classes, log_p, each, description.features)
+
+        strange, is_unknown = np.zeros(len(logits), dtype=bool), False
+        for tails, distances in zip(self.strangeness, (whole, inside), strict=False):
+            values = _strangeness(distances)
+            strange |= values.min(axis=1) > tails.at(1).threshold(_REFUSAL_RATE)
+            is_unknown |= bool(values.mean(axis=0).min() > tails.at(len(values)).threshold(_REFUSAL_RATE))
+        states = tuple(
+            None if odd else state for state, odd in zip(found.segment_states, strange, strict=True)
+        )
+        if not is_unknown:
+            return replace(found, segment_states=states)
+        why = "It is unlike every trained state, so none is named; it may be damage of another kind or place."
+        return Diagnosis(None, None, found.scores, states, reasons=(why,))
+
+
+def learn_states(labelled: Sequence[Description]) -> StateDiagnoser:
+    classes, own_class = learn_classes(labelled)
+    counts = np.array([len(description) for description in labelled])
+    groups = numbered([description.group for description in labelled])
+    of_row, group_of_row = np.repeat(own_class, counts), np.repeat(groups, counts)
+    fitted = fit_discriminant(np.concatenate([one.features for one in labelled]), of_row, group_of_row)
+    log_priors = np.log(np.bincount(own_class) / len(own_class))
+
+    def by_recording(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, np.cumsum(counts) - counts) / counts[:, None]
+
+    # Each level is single segments or whole recordings: how to pool rows, and their classes and groups.
+    levels = {
+        1: (np.asarray, of_row, group_of_row),
+        int(np.median(counts)): (by_recording, own_class, groups),
+    }
+    sharpness, tails = [], []
+    for pool, truth, member in levels.values():
+        logits = pool(-fitted.whole / 2)
+        held = ~np.isnan(logits[:, 0])
+        sharpness.append(fit_sharpness(logits[held], truth[held], log_priors))
+        if held.sum() > 2:
+            own = (
+                pool(_strangeness(part))[np.arange(len(truth)), truth]
+                for part in (fitted.whole, fitted.inside)
+            )
+            tails.append([fit_tail(values[held], member[held]) for values in own])
+    strangeness = tuple(TailsByLength(tuple(levels)[: len(own)], own) for own in zip(*tails, strict=True))
+    return StateDiagnoser(
+        classes, fitted.discriminant, log_priors, tuple(levels), tuple(sharpness), strangeness
+    )
+
+
+def _strangeness(squared_distances: np.ndarray) -> np.ndarray:
+    """Adding 1 keeps a chance hit on the mean from stretching the tail."""
+    return np.log1p(squared_distances)

@@ -1,0 +1,194 @@
+"""From a baseline's scores to a verdict and its reasons."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanwatch.model.description import Description
+from spanwatch.model.detector import Baseline, Detector, with_conditions
+from spanwatch.model.holdout import counted
+from spanwatch.model.options import DEFAULT_FALSE_ALARM
+from spanwatch.model.summary import condition_range, percent
+from spanwatch.results import Result, Segment, Verdict
+
+# A long recording is also judged in stretches, so that damage in a part of it is not averaged away.
+# They take this share of the false-alarm rate between them.
+_STRETCH_SHARE = 0.2
+_LONG = 3
+_FEWEST_IN_STRETCH = 3
+_VERDICTS = (Verdict.HEALTHY, Verdict.DAMAGED, Verdict.INCONCLUSIVE)
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """`false_alarm` is None where none was asked for. `segment` is what a segment is called."""
+
+    baseline: Baseline
+    false_alarm: float | None
+    segment: str
+
+    def judge(self, description: Description) -> Result:
+        detector, fallback = self.baseline.detector, self.baseline.fallback
+        known = with_conditions(description, detector.conditions)
+        if known.all() or fallback is None:
+            return self._within_range(detector, description)
+        unknown = [name for name in detector.conditions if np.isnan(description.conditions[name]).any()]
+        wide = self._on_main_scale(self._judged(fallback, description), len(description))
+        if known.mean() < 0.5:
+            note = f"It has no {' or '.join(unknown)}, so it was judged with wider uncertainty."
+            return replace(wide, reasons=(*wide.reasons, note))
+        result = self._within_range(detector, description.take(known))
+        note = (
+            f"{counted(int(np.sum(~known)), self.segment)} with no {' or '.join(unknown)} "
+            "had to be judged with wider uncertainty."
+        )
+        if result.verdict == Verdict.HEALTHY and wide.verdict == Verdict.DAMAGED:
+            result = replace(result, verdict=Verdict.INCONCLUSIVE, reasons=wide.reasons[1:])
+        return replace(result, reasons=(*result.reasons, note), segments=_merged(wide, result, known))
+
+    @property
+    def _rate(self) -> float:
+        return self.false_alarm or DEFAULT_FALSE_ALARM
+
+    def _within_range(self, detector: Detector, description: Description) -> Result:
+        """A deviation under conditions far from those learnt may be their effect, so it proves nothing."""
+        result, conditioning = self._judged(detector, description), detector.judge.conditioning
+        if conditioning is None or not (outside := conditioning.outside(description)).any():
+            return result
+        column = int(outside.sum(axis=0).argmax())
+        name, far = conditioning.names[column], outside.any(axis=1)
+        values = description.conditions[name][outside[:, column]]
+        where = (
+            f"The {name}, {condition_range(name, values.min(), values.max())}, is far outside the learnt range "
+            f"of {condition_range(name, conditioning.lows[column], conditioning.highs[column])}"
+        )
+        segments = tuple(
+            replace(segment, verdict=Verdict.INCONCLUSIVE)
+            if is_far and segment.verdict == Verdict.DAMAGED
+            else segment
+            for segment, is_far in zip(result.segments, far, strict=True)
+        )
+        if result.verdict != Verdict.DAMAGED:
+            return replace(result, reasons=(*result.reasons, f"{where}."), segments=segments)
+        if (
+            not far.all()
+            and (inside := self._judged(detector, description.take(~far))).verdict == Verdict.DAMAGED
+        ):
+            return replace(inside, reasons=(*inside.reasons, f"In part of it: {where}."), segments=segments)
+        why = f"{where}, so its deviation from the baseline may be the effect of that and not of damage."
+        return replace(
+            result, verdict=Verdict.INCONCLUSIVE, reasons=(why, *result.reasons[1:]), segments=segments
+        )
+
+    def _judged(self, detector: Detector, description: Description) -> Result:
+        scorer, description = detector.judge.scorer, detector.judge.compensated(description)
+        assessment = scorer.assess(description)
+        own_limit = scorer.own_threshold() if self.false_alarm is None else None
+        scored = np.isfinite(assessment.scores)
+        limit = own_limit if own_limit is not None else detector.segments.threshold(self._rate)
+        codes = np.where(scored & (assessment.unjudged is None), assessment.scores > limit, 2)
+        faults = [f"Sensor fault: {fault.channel} is {fault.kind}." for fault in assessment.faults]
+        remarks = (*faults, *assessment.notes)
+        result = Result(
+            description.entry.file,
+            Verdict.INCONCLUSIVE,
+            faults=assessment.faults,
+            segments=segments_of(description, assessment.scores, codes),
+        )
+        if assessment.unjudged or not np.isfinite(assessment.score):
+            return replace(result, reasons=(assessment.unjudged or "It cannot be scored.", *remarks))
+
+        tail = detector.recordings.at(max(int(scored.sum()), 1))
+        score, p_value, part = float(assessment.score), float(tail.p_value(assessment.score)), description
+        if own_limit is None and (worst := self._worst_stretch(detector, description)):
+            p_value = min(p_value / (1 - _STRETCH_SHARE), 1 - 1e-9)
+            if worst[0] < min(p_value, self._rate):
+                p_value, part = worst
+                score = max(score, float(tail.threshold(p_value)))
+        threshold = own_limit if own_limit is not None else float(tail.threshold(self._rate))
+        over = f"{int(np.sum(codes == 1))} of {counted(int(scored.sum()), self.segment)}"
+        if score > threshold if own_limit is not None else p_value <= self._rate:
+            verdict = Verdict.DAMAGED
+            reasons = [f"Unlike the healthy baseline{self._place(part, description)}: {over} over the limit."]
+        elif own_limit is None and score > tail.usual and p_value <= 10 * self._rate:
+            verdict = Verdict.INCONCLUSIVE
+            reasons = [
+                "It is further from the baseline than any healthy recording was, but the baseline is too "
+                f"small to call that damage at a false-alarm rate of {percent(self._rate)}; record it again."
+            ]
+        elif assessment.doubt:
+            verdict, reasons = Verdict.INCONCLUSIVE, [assessment.doubt]
+        else:
+            verdict, reasons = Verdict.HEALTHY, [f"Like the healthy baseline: {over} over the limit."]
+        if verdict != Verdict.HEALTHY and reasons != [assessment.doubt]:
+            reasons += scorer.explain(part)
+        return replace(
+            result,
+            verdict=verdict,
+            score=score,
+            p_value=p_value,
+            threshold=threshold,
+            reasons=(*reasons, *remarks),
+        )
+
+    def _worst_stretch(
+        self, detector: Detector, description: Description
+    ) -> tuple[float, Description] | None:
+        """The least healthy stretch of the baseline's usual length, with Bonferroni's p-value."""
+        length = max(detector.recordings.lengths[-1], _FEWEST_IN_STRETCH)
+        count = len(description) // length
+        if count < _LONG:
+            return None
+        edges = np.linspace(0, len(description), count + 1).astype(int)
+        parts = [description.take(slice(*pair)) for pair in zip(edges[:-1], edges[1:], strict=True)]
+        assessments = [detector.judge.scorer.assess(part) for part in parts]
+        p_values = [
+            1.0
+            if one.unjudged
+            else detector.recordings.at(max(np.isfinite(one.scores).sum(), 1)).p_value(one.score)
+            for one in assessments
+        ]
+        worst = int(np.argmin(np.nan_to_num(p_values, nan=1.0)))
+        return float(p_values[worst]) * count / _STRETCH_SHARE, parts[worst]
+
+    def _place(self, part: Description, whole: Description) -> str:
+        if part is whole:
+            return ""
+        first, last = part.starts_s[[0, -1]]
+        if self.segment == "row":
+            return f" in rows {first + 1:.0f} to {last + 1:.0f}"
+        return f" between {first:.0f} s and {last:.0f} s"
+
+    def _on_main_scale(self, result: Result, length: int) -> Result:
+        """The fallback's scores as the main detector's of equal p-value, so that all of a model's compare."""
+        main, fallback = self.baseline.detector, self.baseline.fallback
+        assert fallback is not None
+        if result.p_value is None or main.judge.scorer.own_threshold() is not None:
+            return result
+        tail = main.recordings.at(length)
+        own = np.array([segment.score for segment in result.segments], dtype=float)
+        scores = main.segments.threshold(fallback.segments.p_value(own)).tolist()
+        segments = tuple(
+            segment if segment.score is None else replace(segment, score=score)
+            for segment, score in zip(result.segments, scores, strict=True)
+        )
+        return replace(
+            result,
+            score=float(tail.threshold(result.p_value)),
+            threshold=float(tail.threshold(self._rate)),
+            segments=segments,
+        )
+
+
+def segments_of(description: Description, scores: np.ndarray, codes: np.ndarray) -> tuple[Segment, ...]:
+    """`codes` is 0 for healthy, 1 for damaged and 2 for inconclusive."""
+    values = np.where(np.isfinite(scores), scores.astype(float), None).tolist()  # type: ignore[call-overload]
+    verdicts = [_VERDICTS[code] for code in codes.tolist()]
+    return tuple(map(Segment, description.starts_s.astype(float).round(6).tolist(), values, verdicts))
+
+
+def _merged(everything: Result, part: Result, rows: np.ndarray) -> tuple[Segment, ...]:
+    own = iter(part.segments)
+    return tuple(
+        next(own) if is_own else segment for segment, is_own in zip(everything.segments, rows, strict=True)
+    )
