@@ -1,5 +1,6 @@
 """The immutable `Recording`."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -106,6 +107,14 @@ def find_channel(name: str, channels: Sequence[str]) -> int | None:
     wanted = name.casefold().split()
     found = [column for column, channel in enumerate(channels) if channel.casefold().split() == wanted]
     return found[0] if len(found) == 1 else None
+
+
+def natural_order(name: str) -> list[int | str]:
+    """A sort key that puts K2 before K10."""
+    return [
+        int(part) if number % 2 else part
+        for number, part in enumerate(re.split(r"([0-9]+)", name.casefold()))
+    ]
 
 
 def _columns(blocks: Callable[[], Iterator[np.ndarray]], columns: list[int]) -> Iterator[np.ndarray]:

@@ -21,7 +21,7 @@ from spanwatch.model.layout import Layout
 from spanwatch.model.options import Learning, Reading, Recipe
 from spanwatch.model.pipeline import Describer, Opener, Period, Pipeline, signal_channels
 from spanwatch.model.settings import method_for
-from spanwatch.recording import Recording
+from spanwatch.recording import Recording, natural_order
 
 _EXAMPLES = 5
 _EXAMPLES_TRIED = 20
@@ -229,5 +229,5 @@ def _layout(
     example = example.select(own)
     if not chosen:
         # Another column order then gives the same model.
-        example = example.select(sorted(example.channels, key=io.natural_order))
+        example = example.select(sorted(example.channels, key=natural_order))
     return Layout(kind, rate_hz, example.channels, example.units)

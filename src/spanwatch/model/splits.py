@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,8 +40,8 @@ def splits_of(
     if timed and (forward := _forward(groups, learnable, count)):
         first = forward[0].learn
         if set(states[first]) == set(states[learnable]) and len(set(groups[first])) >= FEWEST_GROUPS:
-            how = f"Tested forward in time, in {counted(len(forward), 'step')}: each learns only from earlier {unit}s."
-            return forward, how
+            steps = counted(len(forward), "step")
+            return forward, f"Tested forward in time, in {steps}: each learns only from earlier {unit}s."
     folds = stratified_folds(states, groups, count)
     splits = [Split(learnable & (folds != fold), folds == fold) for fold in np.unique(folds)]
     how = f"Cross-validated in {counted(len(splits), 'fold')}, with each {unit} held out whole."
@@ -60,5 +61,5 @@ def _forward(groups: np.ndarray, learnable: np.ndarray, count: int) -> list[Spli
         return []
     return [
         Split(learnable & (groups < begin), (groups >= begin) & (groups < end))
-        for begin, end in zip(edges[:-1], edges[1:], strict=True)
+        for begin, end in pairwise(edges)
     ]

@@ -1,6 +1,7 @@
 """From a baseline's scores to a verdict and its reasons."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Verdicts:
         return self.false_alarm or DEFAULT_FALSE_ALARM
 
     def _within_range(self, detector: Detector, description: Description) -> Result:
-        """A deviation under conditions far from those learnt may be their effect, so it proves nothing."""
+        """A deviation under conditions far from those learnt may be their effect."""
         result, conditioning = self._judged(detector, description), detector.judge.conditioning
         if conditioning is None or not (outside := conditioning.outside(description)).any():
             return result
@@ -140,7 +141,7 @@ class Verdicts:
         if count < _LONG:
             return None
         edges = np.linspace(0, len(description), count + 1).astype(int)
-        parts = [description.take(slice(*pair)) for pair in zip(edges[:-1], edges[1:], strict=True)]
+        parts = [description.take(slice(*pair)) for pair in pairwise(edges)]
         assessments = [detector.judge.scorer.assess(part) for part in parts]
         p_values = [
             1.0
