@@ -55,14 +55,17 @@ class TailsByLength(Stored):
         )
 
 
-def fit_tail(scores: np.ndarray, groups: Sequence[object] | np.ndarray) -> Tail:
+def fit_tail(
+    scores: np.ndarray, groups: Sequence[object] | np.ndarray, least: tuple[float, float] | None = None
+) -> Tail:
     """The predictive distribution of a score from a new group, given held-out `scores` in time order.
 
     It is Student's t for a one-way random-effects model, with Satterthwaite's (1946) degrees of freedom.
     Drift makes neighbouring groups alike, so they count for fewer. With enough groups, an exponential tail
-    fitted to the highest scores takes over wherever it is the more cautious.
+    fitted to the highest scores takes over wherever it is the more cautious, and so does the normal
+    distribution whose centre and spread are `least`.
     """
-    from scipy.special import stdtrit
+    from scipy.special import ndtri, stdtrit
 
     scores = np.asarray(scores, dtype=float)
     member = numbered(groups)
@@ -71,6 +74,9 @@ def fit_tail(scores: np.ndarray, groups: Sequence[object] | np.ndarray) -> Tail:
     if member.max() + 1 >= _GROUPS_FOR_OWN_TAIL:
         table = np.maximum(table, _peaks_over_threshold(scores, member.max() + 1))
     usual = max(scores.max(), centre + 3 * spread)
+    if least:
+        table = np.maximum(table, least[0] - least[1] * ndtri(_P_VALUES))
+        usual = max(usual, least[0] + 2 * least[1])
     return Tail(np.maximum.accumulate(table), _LOG_ODDS, float(usual))
 
 

@@ -85,7 +85,7 @@ def learn_baseline(
         for own, added in zip(held_out, zip(*more, strict=True), strict=False):
             own += [one for one in added if one and one.file not in left_out]
     detectors = [
-        Detector(learner(own), *calibrate(scored, fold.lengths))
+        Detector(learner(own), *calibrate(scored, fold))
         for learner, own, fold, scored in zip(learners, baselines, folds, held_out, strict=True)
     ]
     return Learnt(
@@ -118,7 +118,7 @@ def _learnable_conditions(units: Sequence[Description], pipeline: Pipeline) -> t
 
 def _rejected(more: Sequence[HeldOut], sample: Sequence[HeldOut], folds: Folds) -> dict[str, str]:
     """Further recordings that are broken, or far outside what the screened sample allows."""
-    tails, _ = calibrate(sample, folds.lengths)
+    tails, _ = calibrate(sample, folds)
     limit = tails.at(folds.lengths[-1]).threshold(_FAR_OUT / max(len(more), 1))
     faults_are_rare = np.mean([one.trouble is not None for one in sample]) == 0
     return {

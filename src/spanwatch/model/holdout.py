@@ -164,7 +164,7 @@ class Folds:
         )
 
 
-def calibrate(held_out: Sequence[HeldOut], lengths: tuple[int, ...]) -> tuple[TailsByLength, Tail]:
+def calibrate(held_out: Sequence[HeldOut], folds: Folds) -> tuple[TailsByLength, Tail]:
     """The tails of recordings' scores and of segments' scores."""
     scored = [one for one in held_out if np.isfinite(one.score)]
     if len({one.group for one in scored}) < 2:
@@ -173,11 +173,12 @@ def calibrate(held_out: Sequence[HeldOut], lengths: tuple[int, ...]) -> tuple[Ta
             f"Too few of the healthy recordings can be judged to set a threshold. {failed.file}: {failed.trouble}"
         )
     groups = numbered([one.group for one in scored])
+    lengths, least = folds.lengths, folds.judges[0].scorer.least_tail()
 
     def tail(scores: Sequence[Sequence[float] | np.ndarray]) -> Tail | None:
         values, members = np.concatenate(scores), np.repeat(groups, [len(own) for own in scores])
         finite = np.isfinite(values)
-        return fit_tail(values[finite], members[finite]) if finite.sum() > 1 else None
+        return fit_tail(values[finite], members[finite], least) if finite.sum() > 1 else None
 
     by_length = [*zip(*(one.shorter for one in scored), strict=True), [(one.score,) for one in scored]]
     tails = {length: found for length, own in zip(lengths, by_length, strict=True) if (found := tail(own))}

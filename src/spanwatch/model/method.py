@@ -58,6 +58,10 @@ class Scorer(Stored, ABC):
         """For a chart; the channel that moved most comes first."""
         return ()
 
+    def least_tail(self) -> tuple[float, float] | None:
+        """The centre and spread that healthy scores are taken to have at least, however alike a baseline."""
+        return None
+
     def own_threshold(self) -> float | None:
         """A published method's own limit on scores. Otherwise held-out groups set it."""
         return None
