@@ -74,18 +74,17 @@ def _factors(
     layers: Sequence[np.ndarray], values: Sequence[np.ndarray], dtype: type
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Each layer's (outputs, units, rows) sensitivities, and its (1, inputs + 1, rows) inputs."""
-    slopes = (1 - values[-1] ** 2).astype(dtype)
-    deltas = [np.eye(len(slopes), dtype=dtype)[:, :, None] * slopes]
-    for weights, hidden in zip(layers[:0:-1], values[-2:0:-1], strict=True):
-        delta = weights[:, :-1].T.astype(dtype) @ deltas[0]
-        delta *= (hidden * (1 - hidden)).astype(dtype)
-        deltas.insert(0, delta)
     feeds: list[np.ndarray] = []
     for value in values[:-1]:
-        feeds.append(np.ones((1, len(value) + 1, value.shape[1]), dtype))
-        feeds[-1][0, :-1] = value
-    for factor in (*deltas, *feeds):
-        _drop_negligible(factor.reshape(-1))
+        feeds.append(np.empty((1, len(value) + 1, value.shape[1]), dtype))
+        _feed(value, feeds[-1][0])
+    outputs = values[-1]
+    deltas: list[np.ndarray] = [np.zeros((len(outputs), *outputs.shape), dtype)]
+    slopes = 1 - outputs**2
+    np.einsum("oor->or", deltas[0])[:] = slopes * (slopes > _NEGLIGIBLE)
+    for weights, feed in zip(layers[:0:-1], feeds[:0:-1], strict=True):
+        deltas.insert(0, weights[:, :-1].T.astype(dtype) @ deltas[0])
+        _through_logsig(deltas[0], feed[0])
     return deltas, feeds
 
 
@@ -140,6 +139,21 @@ def _unfold(
 
 
 @kernel
-def _drop_negligible(values: np.ndarray) -> None:
+def _feed(values: np.ndarray, out: np.ndarray) -> None:
+    """A layer's inputs, and ones for its bias."""
     for index in range(uint64(len(values))):
-        values[index] = values[index] if abs(values[index]) > _NEGLIGIBLE else np.float32(0)
+        source = values[index]
+        for row in range(uint64(out.shape[1])):
+            out[index, row] = source[row] if abs(source[row]) > _NEGLIGIBLE else 0.0
+    out[-1] = 1
+
+
+@kernel
+def _through_logsig(deltas: np.ndarray, values: np.ndarray) -> None:
+    """Multiplies sensitivities by the slopes of units that have these values."""
+    for output in range(uint64(deltas.shape[0])):
+        for unit in range(uint64(deltas.shape[1])):
+            for row in range(uint64(deltas.shape[2])):
+                value = values[unit, row]
+                delta = deltas[output, unit, row] * value * (np.float32(1) - value)
+                deltas[output, unit, row] = delta if abs(delta) > np.float32(_NEGLIGIBLE) else np.float32(0)

@@ -35,14 +35,14 @@ def activations(layers: Sequence[np.ndarray], inputs: np.ndarray) -> list[np.nda
     """The (features, rows) inputs, then each layer's (units, rows) values."""
     values = [inputs]
     for number, weights in enumerate(layers, start=1):
-        # logsig(n) = (1 + tanh(n / 2)) / 2, which cannot overflow.
-        hidden = number < len(layers)
-        scaled = weights / 2 if hidden else weights
+        # logsig(n) = 1 / (1 + exp(-n)) and tansig(n) = 2 logsig(2 n) - 1: Equations 15 and 16 of the paper.
+        last = number == len(layers)
+        scaled = weights * (-2 if last else -1)
         net = scaled[:, :-1] @ values[-1]
         net += scaled[:, -1:]
-        np.tanh(net, out=net)
-        if hidden:
-            net += 1
-            net /= 2
-        values.append(net)
+        with np.errstate(over="ignore"):
+            np.exp(net, out=net)
+        net += 1
+        np.reciprocal(net, out=net)
+        values.append(2 * net - 1 if last else net)
     return values

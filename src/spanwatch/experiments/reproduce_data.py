@@ -1,0 +1,75 @@
+"""Simulated recordings, made once and described by several recipes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from spanwatch import parallel
+from spanwatch.errors import InputError
+from spanwatch.io.entry import Entry
+from spanwatch.model.description import Description
+from spanwatch.model.model import Model
+from spanwatch.model.options import Learning, Reading, Recipe
+from spanwatch.model.pipeline import Describer, Pipeline
+from spanwatch.model.planning import Inputs, plan
+from spanwatch.results import Result
+
+
+@dataclass(frozen=True)
+class Described:
+    """Recordings as one recipe sees them."""
+
+    recipe: Recipe
+    pipeline: Pipeline
+    descriptions: Sequence[Description]
+
+    def only(self, wanted: np.ndarray) -> "Described":
+        """The segments that `wanted` flags, counting through all the recordings in order."""
+        flags = np.split(wanted, np.cumsum([len(one) for one in self.descriptions])[:-1])
+        kept = [one.take(own) for one, own in zip(self.descriptions, flags, strict=True) if own.any()]
+        return replace(self, descriptions=kept)
+
+    @property
+    def features(self) -> np.ndarray:
+        return np.concatenate([one.features for one in self.descriptions])
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The entry of each segment."""
+        return [one.entry for one in self.descriptions for _ in range(len(one))]
+
+    @property
+    def states(self) -> np.ndarray:
+        return np.array([entry.state for entry in self.entries])
+
+    def judged_singly(self, model: Model) -> list[Result]:
+        """Each segment as if it were a whole recording, which is how the papers count."""
+        return [
+            model.judge(one.take(slice(row, row + 1))) for one in self.descriptions for row in range(len(one))
+        ]
+
+
+def describe(entries: Sequence[Entry], recipes: Sequence[Recipe], *, jobs: int | None) -> list[Described]:
+    """One `Described` for each recipe."""
+    inputs = Inputs(entries, Reading())
+    describers = [inputs.describer(plan(inputs, Learning(), recipe)) for recipe in recipes]
+    found = list(parallel.map(partial(_describe_one, describers), entries, jobs=jobs, progress="Simulating"))
+    return [
+        Described(recipe, describer.pipeline, descriptions)
+        for recipe, describer, descriptions in zip(recipes, describers, zip(*found, strict=True), strict=True)
+    ]
+
+
+def _describe_one(describers: Sequence[Describer], entry: Entry) -> list[Description]:
+    recording = entry.source()
+    held = replace(entry, source=replace(recording, blocks=partial(iter, list(recording.blocks()))))
+    found = []
+    for describer in describers:
+        description = describer(held)
+        assert description is not None
+        if description.problem:
+            raise InputError(description.problem)
+        found.append(description)
+    return found
