@@ -28,9 +28,8 @@ def run(args: argparse.Namespace) -> int:
         say(heading)
         print_results(results)
         say("")
-    folder = done.report.parent
-    say(
-        f"To check again: {shlex.join(['spanwatch', 'check', str(folder / 'beam.spanwatch'), str(folder / 'beam' / 'new')])}"
-    )
+    beam = done.report.with_name("beam")
+    again = ["spanwatch", "check", f"{beam}.spanwatch", str(beam / "new")]
+    say(f"To check again: {shlex.join(again)}")
     say(f"Open the report in a browser: {done.report.resolve()}")
     return 0

@@ -135,7 +135,7 @@ def bars(x: Any, y: Any, name: str, *, style: int = 0) -> Trace:
     return {**_trace(x, y, name), "type": "bar", "marker": marker}
 
 
-def named_ticks(names: Sequence[object], *, longest: int = 24) -> dict[str, Any]:
+def named_ticks(names: Sequence[object], *, longest: int = 16) -> dict[str, Any]:
     """An axis whose positions 0, 1, ... carry these names, of which long ones keep their end."""
     texts = [text if len(text) <= longest else "…" + text[1 - longest :] for text in map(str, names)]
     every = len(names) // 32 + 1
@@ -144,6 +144,11 @@ def named_ticks(names: Sequence[object], *, longest: int = 24) -> dict[str, Any]
         "ticktext": [literal(text) for text in texts[::every]],
         "range": [-0.5, len(names) - 0.5],
     }
+
+
+def named_rows(names: Sequence[object]) -> dict[str, Any]:
+    """As `named_ticks`, from the top down."""
+    return {**named_ticks(names), "range": [len(names) - 0.5, -0.5]}
 
 
 def matrix(
@@ -168,8 +173,8 @@ def matrix(
         "xgap": 1,
         "ygap": 1,
     }
-    across = {**named_ticks(columns, longest=14), "showgrid": False}
-    down = {**named_ticks(rows, longest=14), "showgrid": False, "range": [len(rows) - 0.5, -0.5]}
+    across = {**named_ticks(columns), "showgrid": False}
+    down = {**named_rows(rows), "showgrid": False}
     return Chart(
         title, [cells], x, y, caption, x_axis=across, y_axis=down, height=min(110 + 28 * len(rows), 560)
     )

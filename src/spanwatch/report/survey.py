@@ -82,7 +82,7 @@ def _ranking(ranked: Sequence[SurveyResult]) -> Chart | None:
         SCORE_AXIS,
         "",
         "A higher score is less like the others.",
-        y_axis={**charts.named_ticks(names, longest=18), "range": [len(shown) - 0.5, -0.5]},
+        y_axis=charts.named_rows(names),
         layout={"showlegend": True},
         height=100 + 20 * len(shown),
     )

@@ -1,0 +1,176 @@
+"""The report of `evaluate`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from spanwatch.io.entry import Entry
+from spanwatch.learn.intervals import Figure
+from spanwatch.model.holdout import counted
+from spanwatch.model.scorecard import NO_STATE, Evaluation, Prediction, Scorecard
+from spanwatch.report import charts
+from spanwatch.report.charts import Chart
+from spanwatch.report.evidence import SCORE_AXIS
+from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Part, Section, Table, page
+from spanwatch.report.provenance import listed, provenance
+from spanwatch.results import HEALTHY_STATE, Verdict
+
+# Each figure's name, and what it is a share of.
+_FIGURES = {
+    "accuracy": ("Accuracy", "of recordings get their true state"),
+    "recall": ("Recall", "of damaged recordings are caught"),
+    "precision": ("Precision", ""),
+    "auc": ("AUC", ""),
+    "false_alarms": ("False alarms", "of healthy recordings are called damaged"),
+    "inconclusive": ("Inconclusive", "are inconclusive"),
+}
+_MOST_POINTS = 1500
+_MOST_MISTAKES = 200
+
+
+def evaluation_report(
+    evaluation: Evaluation, *, entries: Iterable[Entry] = (), settings: Mapping[str, object] | None = None
+) -> str:
+    """The recipes side by side, then each one's confusion matrix, scores and mistakes."""
+    cards = evaluation.scorecards
+    own = [[one for one in evaluation.predictions if one.recipe == card.recipe] for card in cards]
+    figures = [name for name in _FIGURES if any(name in card.figures for card in cards)]
+    comparison: list[Part] = [
+        _intervals(cards, figures),
+        _table(
+            [(card.recipe, card.figures) for card in cards], figures, "", "Figures with their 95% intervals"
+        ),
+    ]
+    if len(cards) > 1:
+        differences = [(card.recipe, card.differences) for card in cards[1:]]
+        comparison.append(_table(differences, figures, "+", f"Paired differences from {cards[0].recipe}"))
+    parts = [
+        *_summary(evaluation, own[0]),
+        Section("The evidence", comparison),
+        *(_recipe(card, found, evaluation.supervised) for card, found in zip(cards, own, strict=True)),
+        provenance({"Settings": listed(settings or {})}, entries),
+    ]
+    learnt = "labelled states" if evaluation.supervised else "healthy recordings alone"
+    return page("Evaluation report", parts, subtitle=f"Learnt from {learnt}, and tested on held-out groups")
+
+
+def _summary(evaluation: Evaluation, tested: Sequence[Prediction]) -> tuple[Banner, Facts]:
+    cards = evaluation.scorecards
+    deciding = next((name for name in ("accuracy", "auc") if name in cards[0].figures), None)
+    found = {
+        f"With {card.recipe}": ", ".join(
+            f"{card.figures[name].value:.1%} {meaning}"
+            for name, (_, meaning) in _FIGURES.items()
+            if meaning and name in card.figures
+        )
+        + "."
+        for card in cards
+    }
+    steps = ["To narrow the intervals, record more groups: more days, runs or specimens."]
+    if deciding is None:
+        headline = "Only false alarms could be measured"
+        steps.append("With no damaged recordings, this cannot show what damage would be caught.")
+    elif len(cards) == 1:
+        label = _FIGURES[deciding][0]
+        headline = f"{label} of {_number(deciding, cards[0].figures[deciding].value, '')}"
+    else:
+        headline = _winner(cards, deciding)
+    groups = counted(len({one.group for one in tested}), "group")
+    detail = f"On {counted(len(tested), 'recording')} in {groups}."
+    facts = {**found, "How sure": Bullets(evaluation.notes), "What to do next": Bullets(steps)}
+    return Banner("plain", headline, detail), Facts(facts)
+
+
+def _winner(cards: Sequence[Scorecard], figure: str) -> str:
+    """Only the paired differences from the first recipe are known, so only those are claimed."""
+    label = "AUC" if figure == "auc" else figure
+    first, differences = cards[0].recipe, {card.recipe: card.differences[figure] for card in cards[1:]}
+    if better := [recipe for recipe, difference in differences.items() if difference.low > 0]:
+        return f"Better than {first} in {label}: {', '.join(better)}"
+    if worse := [recipe for recipe, difference in differences.items() if difference.high < 0]:
+        return f"Worse than {first} in {label}: {', '.join(worse)}"
+    return f"This data shows no clear difference in {label}"
+
+
+def _intervals(cards: Sequence[Scorecard], figures: Sequence[str]) -> Chart:
+    traces = []
+    for style, card in enumerate(cards):
+        rows = [row for row, name in enumerate(figures) if name in card.figures]
+        known = (card.figures[figures[row]] for row in rows)
+        value, low, high = 100 * np.array([(one.value, one.low, one.high) for one in known]).T
+        beside = (style - (len(cards) - 1) / 2) * 0.6 / len(cards)
+        trace = charts.points(value, np.add(rows, beside), card.recipe, style=style)
+        spread = {"symmetric": False, "array": high - value, "arrayminus": value - low, "thickness": 1.4}
+        traces.append(trace | {"error_x": spread})
+    return Chart(
+        "The figures, with their 95% intervals",
+        traces,
+        "Value (%)",
+        "",
+        "False alarms and inconclusive should be low, and the others high.",
+        x_axis={"range": [-3, 103]},
+        y_axis=charts.named_rows([_FIGURES[name][0] for name in figures]),
+        layout={"showlegend": True},
+        height=110 + len(figures) * (16 + 10 * len(cards)),
+    )
+
+
+def _table(
+    columns: Sequence[tuple[str, Mapping[str, Figure]]], figures: Sequence[str], sign: str, caption: str
+) -> Table:
+    def cell(name: str, figure: Figure | None) -> str | None:
+        if figure is None:
+            return None
+        value, low, high = (_number(name, part, sign) for part in (figure.value, figure.low, figure.high))
+        return f"{value} ({low} to {high})"
+
+    rows = [(_FIGURES[name][0], *(cell(name, own.get(name)) for _, own in columns)) for name in figures]
+    return Table(("Figure", *(recipe for recipe, _ in columns)), rows, caption)
+
+
+def _number(figure: str, value: float, sign: str) -> str:
+    return format(value, sign + (".3f" if figure == "auc" else ".1%"))
+
+
+def _recipe(card: Scorecard, predictions: Sequence[Prediction], supervised: bool) -> Section:
+    wrong = [
+        (one.file, one.state, Badge(one.verdict), *([one.predicted_state or NO_STATE] if supervised else []))
+        for one in predictions
+        if one.verdict != (Verdict.HEALTHY if one.state == HEALTHY_STATE else Verdict.DAMAGED)
+        or (supervised and one.predicted_state != one.state)
+    ]
+    header = ("Recording", "True state", "Verdict", *(["Named"] if supervised else []))
+    caption = f"The first {_MOST_MISTAKES}" if len(wrong) > _MOST_MISTAKES else ""
+    mistakes = Table(header, wrong[:_MOST_MISTAKES], caption)
+    parts = [
+        charts.confusion(
+            "Confusion matrix", np.array(card.confusion), card.states, card.answers, of="recordings"
+        ),
+        _scores(card.states, predictions),
+        Section(f"{counted(len(wrong), 'recording')} not judged rightly", [mistakes], True)
+        if wrong
+        else None,
+    ]
+    return Section(f"Recipe: {card.recipe}", parts)
+
+
+def _scores(states: Sequence[str], predictions: Sequence[Prediction]) -> Chart | None:
+    scored = [one for one in predictions if one.score is not None]
+    shown = scored[:: len(scored) // _MOST_POINTS + 1]
+    if not shown:
+        return None
+    rows = [states.index(one.state) + 0.6 * (number * 0.618 % 1 - 0.5) for number, one in enumerate(shown)]
+    traces = charts.by_status(
+        [one.score for one in shown], rows, [one.verdict for one in shown], [one.file for one in shown]
+    )
+    return Chart(
+        "Scores by true state",
+        traces,
+        SCORE_AXIS,
+        "True state",
+        "Marked by verdict. Each fold has its own model, so there is no one threshold."
+        + (" An even sample is shown." if len(shown) < len(scored) else ""),
+        y_axis=charts.named_rows(states),
+        layout={"showlegend": True},
+        height=min(130 + 32 * len(states), 640),
+    )
