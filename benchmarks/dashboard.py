@@ -1,0 +1,113 @@
+"""Times every page of a real dashboard with 100,000 results stored. The goal is 300 ms.
+
+    python benchmarks/dashboard.py [--results N]
+
+The results are those of a few simulated beam recordings, repeated at ten-minute steps.
+"""
+
+import argparse
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import httpx
+
+import spanwatch
+from spanwatch.experiments import beam_entries
+from spanwatch.experiments.simulate_files import write_simulation
+from spanwatch.mechanics import Rig
+from spanwatch.monitor import history, read_history, read_site, watch
+from spanwatch.monitor.database import connect, transaction
+from spanwatch.monitor.review import review
+
+GOAL_S, REPEATS = 0.3, 7
+SITE = '[[structure]]\nname = "Beam"\nfolder = "incoming"\nmodel = "beam.spanwatch"\nsettle_s = 0\n'
+
+
+def build(folder, count):
+    entries = beam_entries(Rig(), {"healthy": ()}, runs=16, duration_s=60, temperatures_c=(-5, 25), seed=0)
+    spanwatch.fit(write_simulation(entries, folder / "incoming", jobs=1), jobs=1).save(
+        folder / "beam.spanwatch"
+    )
+    (folder / "site.toml").write_text(SITE)
+    site = read_site(folder / "site.toml")
+    watch(site, once=True, jobs=1)
+    real, now = [result for _, result in read_history(site)], datetime.now(UTC)
+    copies = (
+        replace(
+            real[number % len(real)],
+            file=f"{number}.parquet",
+            time=now - timedelta(minutes=10 * (count - number)),
+        )
+        for number in range(count - len(real))
+    )
+    began = time.process_time()
+    with connect(site.database, write=True) as db:
+        with transaction(db):
+            history.store(
+                db, "Beam", [history.Judged(each, "", time.time(), "") for each in copies], time.time()
+            )
+        review(db, site, site.structure[0], time.time())
+    spent_s, size_mb = time.process_time() - began, site.database.stat().st_size / 1e6
+    print(f"{count:,} results stored and weighed in {spent_s:.1f} s of CPU; {size_mb:.0f} MB")
+
+
+def addresses(count):
+    oldest = count // 100
+    return [
+        *("/", "/structure?name=Beam", "/structure?name=Beam&days=365", "/structure?name=Beam&days=7"),
+        *("/results?name=Beam", f"/results?name=Beam&page={oldest}", "/results?name=Beam&verdict=damaged"),
+        *("/recording/1", f"/recording/{count}", "/plotly.js"),
+        *("/api/status", "/api/chart?name=Beam", "/api/results", f"/api/results?page={oldest}"),
+        *("/api/results?verdict=healthy", "/api/recording/1", "/api/events?name=Beam"),
+    ]
+
+
+def measure(folder, count):
+    command = [sys.executable, "-m", "spanwatch", "serve", folder / "site.toml", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            base = re.search(r"http://\S+/", server.stderr.readline())[0]
+            with httpx.Client(base_url=base, timeout=60) as client:
+                client.get("/nothing")  # waits until the server is up
+                slowest = 0.0
+                for address in addresses(count):
+                    times = [
+                        client.get(address).raise_for_status().elapsed.total_seconds() for _ in range(REPEATS)
+                    ]
+                    first, median = times[0], statistics.median(times)
+                    print(f"{address:<40} first {1e3 * first:5.0f} ms, median {1e3 * median:5.0f} ms")
+                    slowest = max(slowest, first, median)
+        finally:
+            server.terminate()
+    return slowest
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--results", type=int, default=100_000, metavar="N")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="build the site here, or use the one that is"
+    )
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.keep or Path(scratch)
+        if not (folder / "site.toml").exists():
+            build(folder, args.results)
+        slowest = measure(folder, args.results)
+    print(
+        f"slowest {1e3 * slowest:.0f} ms, goal {1e3 * GOAL_S:.0f}: {'met' if slowest <= GOAL_S else 'MISSED'}"
+    )
+    return 0 if slowest <= GOAL_S else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

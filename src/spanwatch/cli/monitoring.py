@@ -1,0 +1,33 @@
+"""What the monitoring commands share."""
+
+import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from spanwatch.cli import printing
+
+if TYPE_CHECKING:
+    from spanwatch.monitor import Status
+
+
+def add_site(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("site", metavar="SITE.toml", help="the site's structures, folders and models")
+
+
+def add_structure(parser: argparse.ArgumentParser, meaning: str = "needed if the site has several") -> None:
+    parser.add_argument("--structure", metavar="NAME", help=meaning)
+
+
+def add_period(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--from", dest="since", metavar="TIME", help="only recordings from this time on")
+    parser.add_argument("--until", metavar="TIME", help="only recordings up to this time")
+
+
+def add_note(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--note", default="", metavar="TEXT", help="kept in the alert log")
+
+
+def print_status(statuses: Sequence["Status"]) -> None:
+    printing.print_table(
+        ("structure", "status", "why"), ((each.structure, each.label, each.reason) for each in statuses)
+    )

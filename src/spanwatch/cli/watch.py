@@ -1,0 +1,53 @@
+"""Judges each recording that arrives in a site's folders, stores the result and raises alerts.
+
+example:
+  spanwatch watch site.toml          runs until it is stopped
+  spanwatch watch site.toml --once   clears the backlog and exits
+
+site.toml:
+  database = "history.db"
+  [[structure]]
+  name = "Joint 3"
+  folder = "incoming/joint3"
+  model = "joint3.spanwatch"
+"""
+
+import argparse
+import logging
+import signal
+import sys
+
+from spanwatch.cli import monitoring, options, printing
+
+
+class _Terminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            printing.warn(self.format(record).replace("\n", " "))
+        except OSError:  # a log on a full disk must not stop the watcher
+            self.handleError(record)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    monitoring.add_site(parser)
+    parser.add_argument("--once", action="store_true", help="clear the backlog and exit")
+    parser.add_argument("--again", action="store_true", help="judge every file again, with today's model")
+    options.add_jobs(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from spanwatch.monitor import read_site, read_status, watch
+
+    site = read_site(args.site)
+    log, handler = logging.getLogger("spanwatch.monitor"), _Terminal()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    if not args.once:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        watch(site, once=args.once, again=args.again, jobs=args.jobs)
+    finally:
+        log.removeHandler(handler)
+    monitoring.print_status(read_status(site))
+    return 0

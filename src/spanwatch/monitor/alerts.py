@@ -1,0 +1,95 @@
+"""Alerts: conditions that stay open until they end, and the events that tell of them."""
+
+import html
+import json
+import logging
+import sqlite3
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from spanwatch.monitor.database import storable
+from spanwatch.monitor.history import moment
+
+log = logging.getLogger("spanwatch.monitor")
+
+
+class Kind(StrEnum):
+    """In order of urgency."""
+
+    ALARM = "alarm"
+    UNWATCHED = "unwatched"
+    QUIET = "quiet"
+    INCONCLUSIVE = "inconclusive"
+    FAULT = "fault"
+
+
+def event(structure: str, kind: str, change: str, message: str, now: float) -> dict[str, Any]:
+    """What the log says and the webhook receives. `text` is for chat services, which act on <...>."""
+    return {
+        "id": str(uuid.uuid4()),
+        "structure": structure,
+        "kind": kind,
+        "change": change,
+        "message": message,
+        "time": moment(now).isoformat(timespec="seconds"),
+        "text": html.escape(f"{structure}: {kind} {change}. {message}", quote=False),
+    }
+
+
+def announce(told: Mapping[str, Any]) -> None:
+    level = logging.WARNING if told["change"] in ("raised", "still open") else logging.INFO
+    log.log(level, "%s: %s %s. %s", told["structure"], told["kind"].upper(), told["change"], told["message"])
+
+
+def open_alerts(db: sqlite3.Connection, structure: str) -> list[sqlite3.Row]:
+    """The most urgent comes first."""
+    rows = db.execute("SELECT * FROM alerts WHERE structure = ? AND closed_at IS NULL", (structure,))
+    return sorted(rows, key=lambda alert: (list(Kind).index(alert["kind"]), alert["id"]))
+
+
+@dataclass
+class Alerts:
+    """One structure's alerts within one transaction, so a change and its event are stored together.
+
+    `told` gathers the events, to be logged once the transaction has gone through.
+    """
+
+    db: sqlite3.Connection
+    structure: str
+    now: float
+    has_webhook: bool
+    told: list[dict[str, Any]] = field(default_factory=list)
+
+    def open(self, kind: Kind | None = None) -> list[sqlite3.Row]:
+        return [alert for alert in open_alerts(self.db, self.structure) if kind in (None, alert["kind"])]
+
+    def raise_(self, kind: Kind, message: str, subject: str = "") -> None:
+        """Tells nobody if that alert is open already, but keeps its message up to date."""
+        message = storable(message)
+        for alert in self.open(kind):
+            if alert["subject"] == subject:
+                if alert["message"] != message:
+                    self.db.execute("UPDATE alerts SET message = ? WHERE id = ?", (message, alert["id"]))
+                return
+        row = self.db.execute(
+            "INSERT INTO alerts (structure, kind, subject, message, raised_at) VALUES (?, ?, ?, ?, ?)",
+            (self.structure, kind, subject, message, self.now),
+        ).lastrowid
+        self.tell(row, kind, "raised", message)
+
+    def clear(self, kind: Kind, message: str, subject: str = "", *, change: str = "cleared") -> None:
+        for alert in self.open(kind):
+            if alert["subject"] == subject:
+                self.db.execute("UPDATE alerts SET closed_at = ? WHERE id = ?", (self.now, alert["id"]))
+                self.tell(alert["id"], kind, change, message)
+
+    def tell(self, alert: int | None, kind: str, change: str, message: str) -> None:
+        told = event(self.structure, kind, change, message, self.now)
+        self.db.execute(
+            "INSERT INTO events (alert, structure, kind, body, due_at) VALUES (?, ?, ?, ?, ?)",
+            (alert, self.structure, kind, json.dumps(told), 0 if self.has_webhook else None),
+        )
+        self.told.append(told)

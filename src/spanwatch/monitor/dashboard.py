@@ -1,0 +1,192 @@
+"""The read-only web server."""
+
+import json
+import socket
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import uvicorn
+from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+
+from spanwatch.errors import SettingError, SpanwatchError
+from spanwatch.monitor import history, views
+from spanwatch.monitor.access import Access
+from spanwatch.monitor.database import HistoryError, connect
+from spanwatch.monitor.history import Selection
+from spanwatch.monitor.reports import report_page
+from spanwatch.monitor.sequential import DAY_S
+from spanwatch.monitor.site import Site, Structure
+from spanwatch.monitor.status import read_status
+from spanwatch.monitor.trend import trend
+from spanwatch.report.pages import Part, page, plotly_script
+
+_PLOTLY_URL = "/plotly.js"
+_HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "no-referrer"}
+
+Days = Annotated[float | None, Query(gt=0, le=10_000)]
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**9)]
+VerdictName = Literal["healthy", "damaged", "inconclusive"] | None
+
+
+def serve(
+    site: Site,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token: str | None = None,
+    names: Iterable[str] = (),
+    on_ready: Callable[[str], object] | None = None,
+) -> None:
+    """Serves the dashboard until interrupted. `on_ready` is given its address."""
+    host = host.strip("[]")
+    app = dashboard(site, Access.for_address(host, token=token, names=names))
+    read_status(site)  # a history that cannot be read is better said now than on every page
+    is_v6 = ":" in host
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise SettingError(
+            f"Cannot listen on {host} port {port} ({error}); try another --port or --host."
+        ) from None
+    with listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if on_ready:
+            on_ready(f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}/")
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])
+
+
+def dashboard(site: Site, access: Access | None = None) -> FastAPI:
+    """The ASGI application. FastAPI's own documentation pages are off, as they load scripts from outside."""
+    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
+    _guard(app, access or Access())
+    _add_pages(app, site)
+    _add_json(app, site)
+    return app
+
+
+def _guard(app: FastAPI, access: Access) -> None:
+    @app.middleware("http")
+    async def check(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        if not access.knows_host(request.headers.get("host", "")):
+            return PlainTextResponse("This is not the dashboard's name; add it with --allow-host.", 400)
+        if not access.admits(request.headers.get("authorization", "")):
+            challenge = {"WWW-Authenticate": 'Basic realm="spanwatch", charset="UTF-8"'}
+            return PlainTextResponse("Give the token as the password, with any user name.", 401, challenge)
+        response = await answer(request)
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.exception_handler(SpanwatchError)
+    def refuse(_: Request, error: SpanwatchError) -> Response:
+        return JSONResponse({"detail": str(error)}, 503 if isinstance(error, HistoryError) else 400)
+
+
+def _add_pages(app: FastAPI, site: Site) -> None:
+    script = plotly_script().encode()
+    _html("", [])  # compiles the template before the first visitor comes
+
+    @app.get("/")
+    def overview() -> Response:
+        with connect(site.database) as db:
+            return _html("Structures", views.overview(db, site, time.time()))
+
+    @app.get("/structure")
+    def structure_page(name: str, days: Days = None) -> Response:
+        structure = _named(site, name)
+        chosen = _last_days(site, structure, days)
+        with connect(site.database) as db:
+            return _html(structure.name, views.structure_page(db, structure, chosen, days, time.time()))
+
+    @app.get("/results")
+    def results_page(name: str, verdict: VerdictName = None, number: PageNumber = 1) -> Response:
+        structure = _named(site, name)
+        with connect(site.database) as db:
+            return _html(
+                f"Recordings of {structure.name}", views.results_page(db, structure, verdict, number)
+            )
+
+    @app.get("/recording/{row}")
+    def recording_page(row: int) -> Response:
+        text, model = _stored(site, row)
+        name, result = history.parse(text)
+        return HTMLResponse(report_page(_named(site, name), result, model, plotly_url=_PLOTLY_URL))
+
+    @app.get(_PLOTLY_URL)
+    def plotly() -> Response:
+        return Response(
+            script, media_type="text/javascript", headers={"Cache-Control": "private, max-age=86400"}
+        )
+
+
+def _add_json(app: FastAPI, site: Site) -> None:
+    @app.get("/api/status")
+    def status() -> Response:
+        return _json(json.dumps([each.to_dict() for each in read_status(site)]))
+
+    @app.get("/api/chart")
+    def chart(name: str, days: Days = None) -> Response:
+        chosen = _last_days(site, _named(site, name), days)
+        with connect(site.database) as db:
+            points, total = trend(db, chosen)
+        return _json(json.dumps({"total": total, "points": points}))
+
+    @app.get("/api/results")
+    def results(
+        name: str | None = None,
+        verdict: VerdictName = None,
+        since: Annotated[str | None, Query(alias="from")] = None,
+        until: str | None = None,
+        number: PageNumber = 1,
+    ) -> Response:
+        chosen = history.select(
+            site, name and _named(site, name).name, since=since, until=until, verdict=verdict
+        )
+        with connect(site.database) as db:
+            texts = [*history.texts(db, chosen, last=views.PAGE_ROWS, skip=(number - 1) * views.PAGE_ROWS)]
+            return _json(f'{{"total": {history.count(db, chosen)}, "results": [{", ".join(texts[::-1])}]}}')
+
+    @app.get("/api/recording/{row}")
+    def recording(row: int) -> Response:
+        return _json(_stored(site, row)[0])
+
+    @app.get("/api/events")
+    def events(name: str) -> Response:
+        with connect(site.database) as db:
+            return _json(json.dumps(views.events(db, _named(site, name).name, 1000)))
+
+
+def _html(title: str, parts: list[Part]) -> Response:
+    subtitle = f"As of {history.moment(time.time()):%Y-%m-%d %H:%M} UTC"
+    return HTMLResponse(page(title, parts, subtitle=subtitle, plotly_url=_PLOTLY_URL))
+
+
+def _json(text: str) -> Response:
+    return Response(text, media_type="application/json")
+
+
+def _named(site: Site, name: str) -> Structure:
+    try:
+        return site.named(name)
+    except SettingError:
+        raise HTTPException(404, "The site has no such structure.") from None
+
+
+def _stored(site: Site, row: int) -> tuple[str, str]:
+    """A result's JSON and its model's digest."""
+    with connect(site.database) as db:
+        found = db.execute("SELECT result, model FROM details WHERE id = ?", (str(row),)).fetchone()
+    if found is None:
+        raise HTTPException(404, "The history has no such recording.")
+    return found["result"], found["model"]
+
+
+def _last_days(site: Site, structure: Structure, days: float | None) -> Selection:
+    """Days count back from the newest recording, so that an archive has a last week too."""
+    everything = Selection(structure.name)
+    with connect(site.database) as db:
+        newest = history.newest_time(db, structure.name)
+    return replace(everything, start=history.moment(newest - days * DAY_S)) if days and newest else everything

@@ -1,0 +1,170 @@
+"""Judges one structure's files with its model, manifest and temperature log as they now are."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spanwatch import io
+from spanwatch.errors import InputError, SpanwatchError
+from spanwatch.io.entry import Entry
+from spanwatch.model.model import load
+from spanwatch.model.options import Reading, ReadingOptions
+from spanwatch.monitor.alerts import log
+from spanwatch.monitor.folder import File, stamp_of
+from spanwatch.monitor.history import Judged
+from spanwatch.monitor.site import Structure
+from spanwatch.results import Result, Verdict
+
+
+def digest_of(model_file: Path) -> str:
+    with model_file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def reading_options(structure: Structure) -> ReadingOptions:
+    options = structure.model_dump(include=set(ReadingOptions.__optional_keys__), exclude_none=True)
+    return ReadingOptions(**options)  # type: ignore[typeddict-item]
+
+
+def listed_entries(folder: Path, timezone: str | None) -> dict[str, Entry]:
+    """What the folder's manifest, if it has one, says of each file, by the file's name within the folder."""
+    manifest = io.manifest_in(folder)
+    entries = io.gather(manifest, timezone=timezone) if manifest else []
+    return {
+        Path(entry.source).relative_to(folder).as_posix(): entry
+        for entry in entries
+        if Path(entry.source).is_relative_to(folder)
+    }
+
+
+def entry_for(name: str, path: str | Path, listed: dict[str, Entry]) -> Entry:
+    """A file with the time and conditions that the manifest gives it."""
+    known = listed.get(name)
+    return (
+        Entry(Path(path), name, time=known.time, conditions=known.conditions)
+        if known
+        else Entry(Path(path), name)
+    )
+
+
+class Judge:
+    """`refresh` picks up a new model, manifest or log, and must come first."""
+
+    def __init__(self, structure: Structure, *, jobs: int | None) -> None:
+        self.structure, self.jobs = structure, jobs
+        self.manifest: Path | None = None
+        self._stamps: dict[str, str | None] = {}
+        self._listed: dict[str, Entry] = {}
+        self._log: Any = None
+        self._has_warned_of_log = False
+        # Where the site's folder lies is left out, so that moving it judges nothing again.
+        options = structure.rate, structure.time_from_name, structure.timezone, structure.largest_gap_s
+        self._options = _short_hash(options)
+
+    def refresh(self) -> bool:
+        """Returns whether the temperature log has changed. Raises if the model cannot be used."""
+        structure = self.structure
+        if (stamp := stamp_of(structure.model)) is None or stamp != self._stamps.get("model"):
+            self.model, self.digest = load(structure.model), digest_of(structure.model)
+            self._stamps["model"] = stamp
+        self._timezone = structure.timezone or self.model.pipeline.timezone
+        self.manifest = io.manifest_in(structure.folder)
+        if self._has_changed("manifest", self.manifest):
+            try:
+                self._listed = listed_entries(structure.folder, self._timezone)
+            except InputError as error:
+                log.warning("%s: %s Its recordings are judged without it.", structure.name, error)
+        if structure.temperature_log is None or not self._has_changed("log", structure.temperature_log):
+            return False
+        try:
+            self._log = io.read_log(structure.temperature_log, timezone=self._timezone)
+        except InputError as error:
+            self._log = None
+            log.warning("%s: %s Recordings are judged without it until then.", structure.name, error)
+        return True
+
+    def signature(self, file: File, *, is_conclusive: bool = True) -> str:
+        """What a result depends on. An inconclusive one is retried with a new model or permissions."""
+        known = self._listed.get(file.name)
+        listed = (
+            _short_hash((known.time, known.conditions)) if known and (known.time or known.conditions) else ""
+        )
+        retry = "" if is_conclusive else f" {file.changed_ns} {self.digest}"
+        return f"{file.stamp} {self._options}{listed}{retry}"
+
+    def is_current(self, file: File, stored: str | None) -> bool:
+        return stored is not None and (
+            stored == self.signature(file) or stored == self.signature(file, is_conclusive=False)
+        )
+
+    def temperatures(self, times: Sequence[float]) -> np.ndarray:
+        """The log's temperature at these POSIX times, or NaN."""
+        if self._log is None:
+            return np.full(len(times), np.nan)
+        largest_gap_s = self.structure.largest_gap_s or Reading.largest_gap_s
+        return self._log.at(np.array(times, dtype=float), largest_gap_s=largest_gap_s)
+
+    def judge(self, files: Sequence[File]) -> Iterator[tuple[File, Judged]]:
+        """Each file's result, in order."""
+        entries = [entry_for(file.name, file.path, self._listed) for file in files]
+        with_temperature = 0
+        for file, found in zip(files, self._results(entries), strict=True):
+            result = self._with_temperature(replace(found, file=file.name))
+            with_temperature += "temperature" in result.conditions or result.score is None
+            signature = self.signature(file, is_conclusive=result.verdict is not Verdict.INCONCLUSIVE)
+            yield file, Judged(result, signature, file.written_ns / 1e9, self.digest)
+        if self._log is not None and files and not with_temperature and not self._has_warned_of_log:
+            self._has_warned_of_log = True
+            log.warning(
+                "%s: the temperature log %s covers none of the new recordings. They are judged again once it "
+                "does; if it should already, check `timezone` and `time_from_name`.",
+                *(self.structure.name, self.structure.temperature_log),
+            )
+
+    def _results(self, entries: list[Entry]) -> Iterator[Result]:
+        """Whatever a file does to its reader, the files after it are still judged."""
+        options = reading_options(self.structure)
+        if self._log is None:
+            options.pop("temperature_log", None)
+        done, jobs = 0, self.jobs
+        while done < len(entries):
+            try:
+                for result, _ in self.model.examine(
+                    entries[done:], strict=False, **(options | {"jobs": jobs})
+                ):
+                    done += 1
+                    yield result
+            except Exception as error:
+                # With workers, the file to blame may be any of those in hand.
+                if jobs == 1:
+                    cause = (
+                        error if isinstance(error, SpanwatchError) else f"It could not be judged ({error!r})."
+                    )
+                    yield Result(entries[done].file, Verdict.INCONCLUSIVE, reasons=(str(cause),))
+                    done += 1
+                jobs = 1
+
+    def _with_temperature(self, result: Result) -> Result:
+        """The chart shows the log's temperature even where the model makes no use of it."""
+        if result.time is None or "temperature" in result.conditions:
+            return result
+        (value,) = self.temperatures([result.time.timestamp()]).tolist()
+        return (
+            result
+            if np.isnan(value)
+            else replace(result, conditions={**result.conditions, "temperature": value})
+        )
+
+    def _has_changed(self, role: str, path: Path | None) -> bool:
+        stamp = path and stamp_of(path)
+        has_changed = self._stamps.get(role, "unseen") != stamp
+        self._stamps[role] = stamp
+        return has_changed
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:8]

@@ -1,0 +1,147 @@
+"""The site file: which structures to watch, with which models, and where results and alerts go."""
+
+import os
+from collections.abc import Callable
+from datetime import datetime, tzinfo
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    ValidationError,
+    ValidationInfo,
+)
+
+from spanwatch.errors import SettingError, SpanwatchError
+from spanwatch.io import name_pattern, read_toml, zone_of
+
+
+def _beside_site(text: Any, info: ValidationInfo) -> Path:
+    if not isinstance(text, str) or not text.strip() or not text.isprintable():
+        raise ValueError("it should be a path in quotes, with / between its folders")
+    folder = (info.context or {}).get("folder", Path())
+    return folder / Path(text.strip().replace("\\", "/")).expanduser()
+
+
+def _accepted_by(check: Callable[[str], object]) -> AfterValidator:
+    return AfterValidator(lambda text: check(text) and text)
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+SitePath = Annotated[Path, BeforeValidator(_beside_site)]
+Number = Annotated[float, BeforeValidator(_not_a_switch), Field(allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
+
+
+class Options(_Table):
+    """What may be set for one structure, or at the top of the file for all."""
+
+    rate: Positive | None = None
+    time_from_name: Annotated[str, _accepted_by(name_pattern)] | None = None
+    timezone: Annotated[str, _accepted_by(zone_of)] | None = None
+    temperature_log: SitePath | None = None
+    largest_gap_s: Positive | None = None
+    false_alarms_per_year: Annotated[Number, Field(ge=1e-6, le=365)] = 0.1
+    recordings_per_day: Annotated[Number, Field(ge=0.001, le=86_400)] | None = None
+    quiet_after_s: Positive | None = None
+    settle_s: Annotated[Number, Field(ge=0, le=86_400)] = 2.0
+
+
+class Structure(Options):
+    name: Annotated[str, Field(min_length=1)]
+    folder: SitePath
+    model: SitePath
+
+    @property
+    def zone(self) -> tzinfo:
+        """Where times are shown."""
+        return zone_of(self.timezone)
+
+    def local_time(self, posix: float) -> str:
+        return f"{datetime.fromtimestamp(posix, self.zone):%Y-%m-%d %H:%M %Z}"
+
+
+class Site(_Table):
+    database: SitePath = Field(default="history.db", validate_default=True)  # type: ignore[assignment]
+    webhook: HttpUrl | None = None
+    webhook_timeout_s: Annotated[Positive, Field(le=300)] = 10.0
+    poll_s: Annotated[Positive, Field(le=86_400)] = 2.0
+    structure: tuple[Structure, ...]
+
+    def named(self, name: str | None) -> Structure:
+        """The structure called `name` in any letter case. A site's only structure needs no name."""
+        if name is None and len(self.structure) == 1:
+            return self.structure[0]
+        for structure in self.structure:
+            if name is not None and _folded(structure.name) == _folded(name):
+                return structure
+        names = ", ".join(repr(structure.name) for structure in self.structure)
+        problem = "The site has several structures" if name is None else f"The site has no structure {name!r}"
+        raise SettingError(f"{problem}; give --structure with one of {names}.")
+
+
+def read_site(path: str | os.PathLike[str]) -> Site:
+    """Reads and checks a site file. Its paths are relative to it."""
+    table = read_toml(path)
+    listed = table.get("structure") or table.pop("structures", None)
+    listed = [listed] if isinstance(listed, dict) else listed
+    if not listed or not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
+        raise SettingError(f"{path} lists no structure; add [[structure]] with a name, a folder and a model.")
+    shared = {key: table.pop(key) for key in Options.model_fields if key in table}
+    table["structure"] = [shared | item for item in listed]
+    context = {"folder": Path(path).absolute().parent}
+    try:
+        Options.model_validate(shared, context=context)
+        site = Site.model_validate(table, context=context)
+    except ValidationError as error:
+        # A mistyped key also leaves the right one missing, and the typing is the cause.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise SettingError(f"{path}: {_explain(first, listed)}.") from None
+    names = [_folded(structure.name) for structure in site.structure]
+    for structure, name in zip(site.structure, names, strict=True):
+        if names.count(name) > 1:
+            raise SettingError(f"{path}: two structures have the name {structure.name!r}; give each its own.")
+    return site
+
+
+def _folded(name: str) -> list[str]:
+    return name.casefold().split()
+
+
+def _explain(problem: Any, listed: list[dict[str, Any]]) -> str:
+    key, where, keys = problem["loc"][-1], "", [*Site.model_fields, *Options.model_fields]
+    if len(problem["loc"]) > 1:
+        number = problem["loc"][1]
+        where, keys = f" in structure {listed[number].get('name') or number + 1!r}", [*Structure.model_fields]
+    if problem["type"] == "missing":
+        return f"the key {key!r} is missing{where}; add it"
+    if problem["type"] == "extra_forbidden":
+        if where and key in Site.model_fields:
+            return f"the key {key!r}{where} is for the whole site; move it above the first [[structure]]"
+        close = get_close_matches(key, keys, n=1)
+        advice = f"write {close[0]!r} if that is meant" if close else f"the keys are {', '.join(keys)}"
+        return f"the key {key!r}{where} is unknown; {advice}"
+    if key == "webhook":  # its address is often a secret
+        return "the key 'webhook' should be an address that starts with http:// or https://"
+    cause = problem.get("ctx", {}).get("error")
+    if isinstance(cause, SpanwatchError):
+        return f"the key {key!r}{where} is wrong: {str(cause).rstrip('.')}"
+    rule = cause or "it " + problem["msg"].partition(" ")[2]
+    return f"the key {key!r}{where} is {problem['input']!r}, but {rule}"
