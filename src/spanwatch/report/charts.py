@@ -130,11 +130,6 @@ def band(x: Any, low: Any, high: Any, name: str, *, colour: str = "#c9d3de") -> 
     return {**outline, **drawn, "hoverinfo": "skip"}
 
 
-def bars(x: Any, y: Any, name: str, *, style: int = 0) -> Trace:
-    marker = {"color": _COLOURS[style % 6], "pattern": {"shape": ("", "/", ".", "x", "-", "\\")[style % 6]}}
-    return {**_trace(x, y, name), "type": "bar", "marker": marker}
-
-
 def named_ticks(names: Sequence[object], *, longest: int = 16) -> dict[str, Any]:
     """An axis whose positions 0, 1, ... carry these names, of which long ones keep their end."""
     texts = [text if len(text) <= longest else "…" + text[1 - longest :] for text in map(str, names)]

@@ -112,8 +112,9 @@ class Findings:
         else:
             some = "The highest scores of each verdict." if len(shown) < len(self.results) else None
             sections = [
-                Section("The evidence", [*overview, self._table()]),
+                Section("The evidence", overview),
                 Section("Recordings in detail", [some, *shown]) if shown else None,
+                self._table(),
             ]
         figures = self._paper_figures()
         return [*sections, Section("The published method's figures", figures) if figures else None]
@@ -149,11 +150,8 @@ class Findings:
         ]
         caption = "The p-value is the chance that a healthy recording scores as high."
         table = Table(("Recording", "Verdict", "Score", "p-value", "Reasons"), rows, caption)
-        return (
-            Section(f"All {len(rows):,} recordings", [table], folded=True)
-            if len(rows) > _FOLDED_PAST
-            else table
-        )
+        folded = Section(f"All {len(rows):,}, with their reasons", [table], folded=True)
+        return Section("Every recording", [folded if len(rows) > _FOLDED_PAST else table])
 
     def _paper_figures(self) -> list[Part]:
         model, tested = (

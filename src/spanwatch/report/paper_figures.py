@@ -15,7 +15,8 @@ from spanwatch.report.charts import GREY, HIDDEN_AXIS, INK, Chart, literal
 Tested = Mapping[str, np.ndarray]
 
 _MOST_POINTS = 600
-_MOST_BARS = 4
+# Grey for the baseline, then the states with healthy first.
+_STYLES = (4, 0, 1, 3, 5, 2)
 
 
 def boundary_figures(scorer: BoundaryScorer, tested: Tested, *, kind: str) -> list[Chart | None]:
@@ -50,8 +51,8 @@ def feature_figures(
 
 def band_energies(means: Mapping[str, np.ndarray]) -> Chart:
     traces = [
-        charts.bars(range(1, len(ratios) + 1), 100 * ratios, name, style=style)
-        for style, (name, ratios) in enumerate(list(means.items())[:_MOST_BARS])
+        charts.line(range(1, len(ratios) + 1), 100 * ratios, name, style=style, markers=True)
+        for style, (name, ratios) in zip(_STYLES["baseline" not in means :], means.items(), strict=False)
     ]
     caption = "Each wavelet packet band's mean share of a hit. The bands are of equal width."
     return Chart(
@@ -87,7 +88,7 @@ def boundary(scorer: BoundaryScorer, tested: Tested, *, title: str = "The SVDD b
     }
     everything = np.concatenate(list(clouds.values()))
     # The boundary lies close about the baseline, however far away other points are.
-    across, up = (np.linspace(-0.6, 1.6, 90),) * 2
+    across, up = (np.linspace(-0.3, 1.3, 70),) * 2
     grid = np.tile(scorer.points.mean(axis=0), (len(up), len(across), 1))
     grid[..., 0], grid[..., 1] = across, up[:, None]
     distances = scorer.sphere.distance(grid.reshape(-1, grid.shape[-1])).reshape(grid.shape[:2])
@@ -102,13 +103,13 @@ def boundary(scorer: BoundaryScorer, tested: Tested, *, title: str = "The SVDD b
         "hoverinfo": "skip",
     }
     traces = []
-    for style, (name, cloud) in zip((4, 0, 1, 3, 2, 5), clouds.items(), strict=False):
+    for style, (name, cloud) in zip(_STYLES, clouds.items(), strict=False):
         shown = np.round(cloud[:: len(cloud) // _MOST_POINTS + 1], 3)
         traces.append(charts.points(shown[:, 0], shown[:, 1], name, style=style))
     vectors = scorer.sphere.support_vectors
     rings = charts.points(vectors[:_MOST_POINTS, 0], vectors[:_MOST_POINTS, 1], "support vectors")
     rings["marker"] = {"symbol": "circle-open", "size": 12, "color": INK}
-    low, high = np.minimum(everything.min(axis=0) - 0.1, -0.6), np.maximum(everything.max(axis=0) + 0.1, 1.6)
+    low, high = np.minimum(everything.min(axis=0) - 0.1, -0.3), np.maximum(everything.max(axis=0) + 0.1, 1.3)
     return Chart(
         title,
         [*traces, rings, contour],

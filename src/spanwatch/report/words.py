@@ -12,7 +12,7 @@ _MOST_NAMED = 3
 
 
 def summary(results: Sequence[Result], *, kind: str | None, false_alarm: float | None) -> list[Part]:
-    """`false_alarm` is None for a model that sets no such rate."""
+    """`false_alarm` is None where the model sets no such rate, or is not at hand."""
     damaged = sorted((r for r in results if r.verdict == Verdict.DAMAGED), key=lambda r: -(r.score or 0))
     unjudged = [result for result in results if result.verdict == Verdict.INCONCLUSIVE]
     facts = {
@@ -101,8 +101,8 @@ def _how_sure(results: Sequence[Result], damaged: Sequence[Result], false_alarm:
             f"The state of {subject} is {worst.state} (probability {probability(worst.state_probability)})."
         )
     if false_alarm is None:
-        sentences.append("This model sets no rate of false alarms.")
-    elif (expected := false_alarm * judged) >= 0.5:
+        return " ".join(sentences) or "No chance of a false alarm is known for this verdict."
+    if (expected := false_alarm * judged) >= 0.5:
         sentences.append(
             f"Among {judged:,} healthy recordings, up to about {max(expected, 1):,.0f} would be called "
             "damaged by chance."
