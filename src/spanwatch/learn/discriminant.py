@@ -8,7 +8,7 @@ from spanwatch.learn.gaussian import Gaussian, fit_gaussian
 from spanwatch.stored import Stored
 
 _SHRINKAGES = (0.003, 0.03, 0.1, 0.3, 0.6, 0.9)
-_FOLDS = 5
+FOLDS = 5
 _SHARPNESSES = np.geomspace(1e-5, 30, 160)
 
 
@@ -52,14 +52,14 @@ class CrossFitted:
 def fit_discriminant(rows: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> CrossFitted:
     """`classes` and `groups` number each row from 0, and groups are in time order."""
     count = classes.max() + 1
-    folds = stratified_folds(classes, groups, _FOLDS)
+    folds = stratified_folds(classes, groups, FOLDS)
     found = np.full((len(_SHRINKAGES), 2, len(rows), count), np.nan)
     for fold in np.unique(folds):
         held = folds == fold
         seen, numbers = np.unique(classes[~held], return_inverse=True)
         if len(seen) < 2:
             continue
-        plain = _unshrunk(rows[~held], numbers)
+        plain = fit_plain(rows[~held], numbers)
         for trial, shrinkage in zip(found, _SHRINKAGES, strict=True):
             trial[:, held] = np.inf
             trial[np.ix_([0, 1], held, seen)] = plain.shrunk(shrinkage).distances(rows[held])
@@ -67,7 +67,7 @@ def fit_discriminant(rows: np.ndarray, classes: np.ndarray, groups: np.ndarray) 
     found[:, :, ~known] = np.nan
     losses = [_calibrated(-whole[known] / 2, classes[known], np.zeros(count))[1] for whole, _ in found]
     best = int(np.argmin(losses))
-    return CrossFitted(_unshrunk(rows, classes).shrunk(_SHRINKAGES[best]), *found[best])
+    return CrossFitted(fit_plain(rows, classes).shrunk(_SHRINKAGES[best]), *found[best])
 
 
 def stratified_folds(classes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
@@ -90,7 +90,7 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def _calibrated(logits: np.ndarray, classes: np.ndarray, log_priors: np.ndarray) -> tuple[float, float]:
-    """The best factor and its log loss. As in Platt's scaling, one error is imagined, lest none mean certainty."""
+    """The best factor and its log loss. As in Platt's scaling, one error is imagined to bound certainty."""
     if not len(logits):
         return 1.0, 0.0
     rows = np.arange(len(logits))
@@ -110,7 +110,8 @@ def _calibrated(logits: np.ndarray, classes: np.ndarray, log_priors: np.ndarray)
     return float(_SHARPNESSES[best]), float(losses[best])
 
 
-def _unshrunk(rows: np.ndarray, classes: np.ndarray) -> Discriminant:
+def fit_plain(rows: np.ndarray, classes: np.ndarray) -> Discriminant:
+    """With no shrinkage."""
     known = ~np.isnan(rows)
     member = (classes == np.arange(classes.max() + 1)[:, None]).astype(float)
     totals, counts = member @ np.where(known, rows, 0), member @ known

@@ -136,4 +136,4 @@ class Method(Stored, ABC):
         """Learns each entry's state, locations and depths."""
         from spanwatch.model.states import learn_states
 
-        return learn_states(labelled)
+        return learn_states(labelled, seed)

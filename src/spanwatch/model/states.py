@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch.learn.calibration import TailsByLength, fit_tail, numbered
+from spanwatch.learn.committee import Committee, fit_committee
 from spanwatch.learn.discriminant import Discriminant, fit_discriminant, fit_sharpness, log_softmax
 from spanwatch.model.classes import TrainedClass, diagnosis_from, learn_classes
 from spanwatch.model.description import Description
@@ -13,6 +14,7 @@ from spanwatch.model.method import Diagnoser, Diagnosis
 
 # Each of two distances may refuse a known state this often, which leaves room under 1 in 1,000 for both.
 _REFUSAL_RATE = 2.5e-4
+_TOLERATED = 0.005  # share of held-out segments that the discriminant may get wrong and still judge alone
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class StateDiagnoser(Diagnoser):
 
     classes: tuple[TrainedClass, ...]
     discriminant: Discriminant
+    committee: Committee | None
     log_priors: np.ndarray
     lengths: tuple[int, ...]
     sharpness: tuple[float, ...]
@@ -28,7 +31,7 @@ class StateDiagnoser(Diagnoser):
 
     def diagnose(self, description: Description) -> Diagnosis:
         whole, inside = self.discriminant.distances(description.features)
-        logits = -whole / 2
+        logits = self.committee.logits(description.features, -whole / 2) if self.committee else -whole / 2
         sharpness = np.exp(np.interp(np.log(len(logits)), np.log(self.lengths), np.log(self.sharpness)))
         log_p = log_softmax(sharpness * logits.mean(axis=0) + self.log_priors)
         each = log_softmax(self.sharpness[0] * logits + self.log_priors)
@@ -48,12 +51,18 @@ class StateDiagnoser(Diagnoser):
         return Diagnosis(None, None, found.scores, states, reasons=(why,))
 
 
-def learn_states(labelled: Sequence[Description]) -> StateDiagnoser:
+def learn_states(labelled: Sequence[Description], seed: int) -> StateDiagnoser:
     classes, own_class = learn_classes(labelled)
     counts = np.array([len(description) for description in labelled])
     groups = numbered([description.group for description in labelled])
     of_row, group_of_row = np.repeat(own_class, counts), np.repeat(groups, counts)
-    fitted = fit_discriminant(np.concatenate([one.features for one in labelled]), of_row, group_of_row)
+    rows = np.concatenate([one.features for one in labelled])
+    fitted = fit_discriminant(rows, of_row, group_of_row)
+    committee, held_out = None, -fitted.whole / 2
+    if np.sum(np.isfinite(held_out).any(axis=1) & (held_out.argmax(axis=1) != of_row)) > _TOLERATED * len(
+        rows
+    ):
+        committee, held_out = fit_committee(rows, of_row, group_of_row, held_out, seed)
     log_priors = np.log(np.bincount(own_class) / len(own_class))
 
     def by_recording(values: np.ndarray) -> np.ndarray:
@@ -66,7 +75,7 @@ def learn_states(labelled: Sequence[Description]) -> StateDiagnoser:
     }
     sharpness, tails = [], []
     for pool, truth, member in levels.values():
-        logits = pool(-fitted.whole / 2)
+        logits = pool(held_out)
         held = ~np.isnan(logits[:, 0])
         sharpness.append(fit_sharpness(logits[held], truth[held], log_priors))
         if held.sum() > 2:
@@ -77,7 +86,7 @@ def learn_states(labelled: Sequence[Description]) -> StateDiagnoser:
             tails.append([fit_tail(values[held], member[held]) for values in own])
     strangeness = tuple(TailsByLength(tuple(levels)[: len(own)], own) for own in zip(*tails, strict=True))
     return StateDiagnoser(
-        classes, fitted.discriminant, log_priors, tuple(levels), tuple(sharpness), strangeness
+        classes, fitted.discriminant, committee, log_priors, tuple(levels), tuple(sharpness), strangeness
     )
 
 

@@ -98,7 +98,7 @@ class Custom(Method):
         return (
             self.base.learn_states(labelled, layout, seed)
             if self.base.name == "paper"
-            else learn_states(labelled)
+            else learn_states(labelled, seed)
         )
 
 
@@ -178,7 +178,7 @@ class EstimatorDiagnoser(Diagnoser):
                 fit_sharpness(np.concatenate(each), np.repeat(own, [len(part) for part in each]), flat),
                 fit_sharpness(np.array([part.mean(axis=0) for part in each]), own, flat),
             )
-        return cls(fitted(np.arange(len(labelled))), classes, sharpness, learn_states(labelled))
+        return cls(fitted(np.arange(len(labelled))), classes, sharpness, learn_states(labelled, seed))
 
     def diagnose(self, description: Description) -> Diagnosis:
         logits = _logits(self.estimator, description.features)
