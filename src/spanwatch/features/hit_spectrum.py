@@ -13,7 +13,6 @@ _KNEE = 11.0  # bands are evenly spaced below 1/11 of the top frequency and wide
 _LEAST_SHARE = 1e-12
 
 _CLIPPING_S = 0.05
-_PLATEAU, _SHOULDER = 0.85, 0.7
 _SINE_PLATEAU = 2.5  # a sine spends 2.3 times as long on the plateau as on the shoulder
 _DISTORTION = 0.2  # of the limit's square for each clipped sample, as for Gaussian sound clipped at 1 sigma
 
@@ -89,10 +88,12 @@ def _clipping(attacks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Clipped samples crowd on a plateau, which shows at any gain and survives resampling and lossy codecs.
     """
-    size, rank = np.abs(attacks), attacks.shape[1] // 200 + 1
-    limit = np.partition(size, -rank, axis=1)[:, -rank]
-    plateau, above = (np.count_nonzero(size > part * limit[:, None], axis=1) for part in (_PLATEAU, _SHOULDER))
-    count = np.maximum(plateau - rank - _SINE_PLATEAU * (above - plateau), 0)
+    size, count = np.sort(np.abs(attacks)), np.zeros(len(attacks))
+    # A sharp plateau at the very top, or a broad one under a codec's overshoots.
+    for rank, width in ((2, 0.02), (attacks.shape[1] // 200 + 2, 0.15)):
+        limit = size[:, -rank]
+        plateau, both = ((size > (1 - k * width) * limit[:, None]).sum(axis=1) for k in (1, 2))
+        count = np.maximum(count, plateau - rank - _SINE_PLATEAU * (both - plateau))
     return count / attacks.shape[1], _DISTORTION * count * limit**2
 
 

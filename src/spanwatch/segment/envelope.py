@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
 FRAME_S = 0.005
 _CHUNK_FRAMES = 256  # small enough to stay in the processor's cache
-_FINE_STEPS, _COARSE_STEPS = 20, 4  # differences of sums over these parts of a frame hear 1.5 and 0.3 kHz
+# Each band is the change between sums over a part of a frame: 80, 20 and 4 parts hear about 6, 1.5 and 0.3 kHz.
+_PARTS = (80, 20, 4)
 _DYNAMIC_RANGE = 1e-6
 _WEAK_CHANNEL = 0.1
 
@@ -27,9 +30,11 @@ def envelope(blocks: Iterable[np.ndarray], rate_hz: float) -> Envelope:
     It follows one channel, because a mix of spaced or inverted microphones cancels some frequencies: the
     first in which sounds stand out within 10 dB of the best.
     """
-    step = max(1, round(FRAME_S * rate_hz / _FINE_STEPS))
-    frame = step * _FINE_STEPS
-    parts = [_band_energies(chunk, step) for chunk in _whole_frames(blocks, frame)]
+    sums, frame = [], 1
+    for count in (*_PARTS, 1):
+        sums.append(max(1, round(FRAME_S * rate_hz / count / frame)))
+        frame *= sums[-1]
+    parts = [_band_energies(chunk, sums[:-1], frame) for chunk in _whole_frames(blocks, frame)]
     if not parts:
         return Envelope(np.zeros(0, np.float32), frame, 0)
     channels = [_over_floor([part[channel] for part in parts]) for channel in range(len(parts[0]))]
@@ -55,15 +60,16 @@ def _whole_frames(blocks: Iterable[np.ndarray], frame: int) -> Iterator[np.ndarr
         yield rest[: len(rest) // frame * frame]
 
 
-def _band_energies(chunk: np.ndarray, step: int) -> np.ndarray:
+def _band_energies(chunk: np.ndarray, sums: list[int], frame: int) -> np.ndarray:
     """(samples, channels) -> (channels, 3, frames)."""
     sound = np.ascontiguousarray(chunk.T, np.float32)
-    channels, frames = len(sound), len(chunk) // (step * _FINE_STEPS)
+    channels, frames = len(sound), len(chunk) // frame
     energies = np.empty((channels, 3, frames), np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
-        for band, summed in enumerate((1, step, _FINE_STEPS // _COARSE_STEPS)):
+        for band, summed in enumerate(sums):
             if summed > 1:
-                sound = (sound.reshape(-1, summed) @ np.ones(summed, np.float32)).reshape(channels, -1)
+                parts = (sound[:, offset::summed] for offset in range(2, summed))
+                sound = reduce(iadd, parts, sound[:, ::summed] + sound[:, 1::summed])
             change = np.empty_like(sound)
             change[:, 0] = 0
             np.subtract(sound[:, 1:], sound[:, :-1], out=change[:, 1:])

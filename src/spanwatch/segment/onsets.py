@@ -1,5 +1,7 @@
 """Which rises of an envelope are hits, and not handling noise, echoes or bounces."""
 
+from functools import reduce
+
 import numpy as np
 
 # All lengths are in frames of about 5 ms.
@@ -10,6 +12,8 @@ _BOUNCE = 26  # nobody strikes twice within this
 _ECHO = 100
 
 _RISE = 10 ** (11 / 10)
+_RISE_AMONG_HITS = 10 ** (7.5 / 10)  # enough for a sound as loud as others that are plainly hits
+_ALIKE = 10 ** (-4 / 10)
 _DECAY = 10 ** (-2 / 10)
 _ECHO_LEVEL = 10 ** (-7 / 10)
 _NOISE_LEVEL = 10 ** (-19 / 10)
@@ -17,27 +21,34 @@ _NOISE_LEVEL = 10 ** (-19 / 10)
 
 def hit_frames(power: np.ndarray) -> np.ndarray:
     """The frame at which each hit of an envelope peaks."""
-    frames, levels = _impacts(power)
-    if not len(frames):
-        return frames if not _only_decays(power) else np.array([np.argmax(power[:_ATTACK])])
-    frames, levels = _without_repeats(frames, levels)
-    typical = _typical_level(levels)
+    frames, levels, rises = _impacts(power)
+    plain = rises > _RISE
+    if not plain.any():
+        return np.array([np.argmax(power[:_ATTACK])]) if _only_decays(power) else frames[:0]
+    typical = _typical_level(_without_repeats(frames[plain], levels[plain])[1])
+    likely = plain | (levels > _ALIKE * typical)
+    frames, levels = _without_repeats(frames[likely], levels[likely])
     # The click of the record button has nothing before it to rise from, so it must be as loud as a hit.
     least = np.where(frames < _BOUNCE, _ECHO_LEVEL, _NOISE_LEVEL) * typical
     return frames[levels >= least]
 
 
-def _impacts(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The frames and levels of the peaks that rise suddenly and then die away."""
+def _impacts(power: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The frames, levels and rises of the peaks that come suddenly and then die away."""
     lead = _ATTACK + _BEFORE
-    padded = np.concatenate([np.ones(lead, np.float32), power, np.full(_RINGING, np.nan, np.float32)])
-    level = (padded[:-1] + padded[1:]) / 2
-    at = np.flatnonzero((level[1:-1] > _RISE) & (level[1:-1] > level[:-2]) & (level[1:-1] >= level[2:])) + 1
-    before = sum(padded[at - lag] for lag in range(_ATTACK + 1, lead + 1)) / _BEFORE
-    at = at[level[at] > _RISE * before]
-    after = padded[at[:, None] + np.arange(1, _RINGING + 1)].reshape(len(at), _RINGING // 8, 8).mean(axis=2)
-    at = at[(after < _DECAY * level[at, None]).any(axis=1)]
-    return np.maximum(at - lead + (padded[at + 1] > padded[at]), 0), level[at]
+    padded = np.concatenate([np.ones(lead, np.float32), power, np.full(_RINGING + 1, np.nan, np.float32)])
+    level = padded[:-1] + padded[1:]
+    level /= 2
+    inner = level[1:-1]
+    at = np.flatnonzero((inner > _RISE_AMONG_HITS) & (inner > level[:-2]) & (inner >= level[2:])) + 1
+    at = at[at >= lead - 1]
+    before = sum(padded[np.maximum(at - lag, 0)] for lag in range(_ATTACK + 1, lead + 1)) / _BEFORE
+    rises = level[at] / np.maximum(before, 1)
+    at, rises = at[rises > _RISE_AMONG_HITS], rises[rises > _RISE_AMONG_HITS]
+    later = (sum(padded[at + lag + k] for k in range(8)) / 8 for lag in range(1, _RINGING, 8))
+    decays = reduce(np.fmin, later) < _DECAY * level[at]
+    at, rises = at[decays], rises[decays]
+    return np.maximum(at - lead + (padded[at + 1] > padded[at]), 0), level[at], rises
 
 
 def _only_decays(power: np.ndarray) -> bool:

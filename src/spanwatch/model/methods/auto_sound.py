@@ -12,6 +12,7 @@ from spanwatch.features.hit_spectrum import RING_S, band_centres, hit_spectra
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Method, Scorer
+from spanwatch.model.methods.auto_sound_hearing import HealthyHits
 from spanwatch.model.methods.auto_sound_scorer import SoundScorer
 from spanwatch.recording import Recording
 from spanwatch.segment.cut import Cut
@@ -41,7 +42,9 @@ class AutoSound(Method):
                 f"The window is {self.window:g} s; for hits, give {RING_S:g} to {_LONGEST_WINDOW_S:g} seconds."
             )
         if self.band is not None and not self.band[0] < self.band[1]:
-            raise SettingError(f"The band is {self.band[0]:g} to {self.band[1]:g} Hz; give the lower end first.")
+            raise SettingError(
+                f"The band is {self.band[0]:g} to {self.band[1]:g} Hz; give the lower end first."
+            )
         if not _FEWEST_BANDS <= self.bands <= _MOST_BANDS:
             raise SettingError(f"The setting bands is {self.bands}; give {_FEWEST_BANDS} to {_MOST_BANDS}.")
 
@@ -88,7 +91,9 @@ class AutoSound(Method):
         return [*(f"level_{centre:.{decimals}f}_hz" for centre in centres), "dullness_db"]
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
-        return SoundScorer.learn(baseline, band_centres(self._band_hz, self.bands), self._window_s)
+        centres = band_centres(self._band_hz, self.bands)
+        healthy = HealthyHits.gather(baseline, bins=np.maximum(np.gradient(centres) * self._window_s, 1))
+        return SoundScorer(centres, healthy, healthy.signs())
 
     @property
     def _window_s(self) -> float:

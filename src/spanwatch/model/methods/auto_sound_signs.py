@@ -11,14 +11,14 @@ from spanwatch.stored import Stored
 
 RESONANCES, SPECTRUM, DULLNESS = range(3)
 
-K = 0.999
 _FOLDS = 4
 _RUN_LENGTHS = 6
 _SHRINKAGE = 0.3
-_RESONANCE_WIDTH = 1 / 32  # of all the bands; what is broader than this is the spectrum's outline
+_RESONANCE_WIDTH = 1 / 96  # of all the bands; what is broader than this is the spectrum's outline
 _LEAST_LEVEL_SPREAD_DB = 0.5
 # Another visit differs by at least this much, however alike the baseline's recordings were.
-_LEAST_SPREADS = np.array([0.04, 0.1, 1.2])
+_LEAST_SPREADS = np.array([0.06, 0.25, 1.5])
+_BASS = 0.06  # of all the bands
 _TRIMMED = 0.2
 _SHARPNESS = 2.0
 
@@ -27,7 +27,7 @@ _SHARPNESS = 2.0
 class Pattern(Stored):
     """Healthy band levels above a floor. `audible` is the share of hits that pass the floor in each band.
 
-    `tilt` spans gain and slope, which a harder hit or another microphone changes and `spectrum` ignores.
+    `tilt` spans what a harder hit or another microphone changes, which `spectrum` ignores.
     """
 
     floor_db: np.ndarray
@@ -41,7 +41,7 @@ class Pattern(Stored):
         audible = np.mean(levels > floor_db, axis=0)
         floored = np.maximum(levels, floor_db)
         resonances = _detail(floored.mean(axis=0), audible)
-        tilt = np.linalg.qr(np.column_stack([audible, audible * np.linspace(-1, 1, len(audible))]))[0]
+        tilt = np.linalg.qr(audible[:, None] * _colourings(len(audible)))[0]
         spectrum = fit_gaussian(floored - floored @ tilt @ tilt.T, shrinkage=_SHRINKAGE, scale=1.0)
         if spectrum.floor < _LEAST_LEVEL_SPREAD_DB**2:
             spectrum = Gaussian(**vars(spectrum) | {"floor": _LEAST_LEVEL_SPREAD_DB**2})
@@ -56,7 +56,7 @@ class Pattern(Stored):
         detail = _detail(hits[:, :-1], self.audible)
         match = detail @ self.resonances / (np.linalg.norm(detail, axis=1) + 1e-9)
         distance = self.spectrum.squared_distance(hits[:, :-1] - hits[:, :-1] @ self.tilt @ self.tilt.T)
-        return np.column_stack([-np.arctanh(K * match) / K, np.log(distance + 1), hits[:, -1]])
+        return np.column_stack([-match, np.log(distance + 1), hits[:, -1]])
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,9 @@ class Signs(Stored):
         units = groups if groups.max() else np.arange(len(groups))
         count = min(_FOLDS, units.max() + 1)
         folds = units * count // (units.max() + 1)
-        others = [Pattern.learn(features[(folds != fold) | (count == 1), :-1], floor_db) for fold in range(count)]
+        others = [
+            Pattern.learn(features[(folds != fold) | (count == 1), :-1], floor_db) for fold in range(count)
+        ]
         sizes = np.bincount(recordings)
         rank = np.arange(len(recordings)) - (np.cumsum(sizes) - sizes)[recordings]
         moments = []
@@ -146,3 +148,9 @@ def _smoothing(bands: int) -> np.ndarray:
     apart = np.arange(bands)[:, None] - np.arange(bands)
     weights = np.exp(-0.5 * (apart / max(_RESONANCE_WIDTH * bands, 1)) ** 2)
     return weights / weights.sum(axis=0)
+
+
+def _colourings(bands: int) -> np.ndarray:
+    """(bands, 4): gain, slope, bow, and a cut of the bass."""
+    place = np.linspace(0, 1, bands)
+    return np.column_stack([np.ones(bands), place, place**2, np.exp(-place / _BASS)])

@@ -1,0 +1,152 @@
+"""What can be heard of a recording's hits through its noise, beside the healthy ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.model.description import Description
+from spanwatch.model.methods.auto_sound_signs import Signs, typical
+from spanwatch.stored import Stored
+
+_KEPT_HITS = 600
+_MARGIN_DB = 5.0  # a level counts from this far above the noise
+_CLEAR_DB = 10.0
+_DYNAMIC_RANGE_DB = 60.0  # below this, codecs and dither decide the level
+_LOUDER_DB = 4.0
+_MISSING_DB, _MISSING_WITH_ITS_NOISE_DB = 30.0, 12.0
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """The `features` and `noise_db` of a recording's `usable` hits, at the healthy hits' gain.
+
+    Levels under `floor_db` are not trusted. `share` is how many of the baseline's audible bands remain, and
+    `clipped` the share of clipped samples.
+    """
+
+    usable: np.ndarray
+    features: np.ndarray
+    noise_db: np.ndarray
+    floor_db: np.ndarray
+    is_noisier: bool
+    share: float
+    clipped: float
+
+
+@dataclass(frozen=True)
+class HealthyHits(Stored):
+    """An even sample of the baseline: (hits, bands + 1) `features`, and each hit's recording and group.
+
+    `usual_db` is their mean level in each band and `noise_db` their median noise. `bins` is how many
+    independent frequencies each band averages.
+    """
+
+    features: np.ndarray
+    recordings: np.ndarray
+    groups: np.ndarray
+    usual_db: np.ndarray
+    noise_db: np.ndarray
+    bins: np.ndarray
+    clipped: float
+
+    @classmethod
+    def gather(cls, baseline: Sequence[Description], bins: np.ndarray) -> "HealthyHits":
+        features, noise, whole, clipped = (
+            np.concatenate([one.arrays[name] for one in baseline])
+            for name in ("features", "noise", "whole", "clipped")
+        )
+        sizes = [len(one) for one in baseline]
+        numbers: dict[str, int] = {}
+        groups = np.repeat([numbers.setdefault(one.group, len(numbers)) for one in baseline], sizes)
+        recordings = np.repeat(np.arange(len(baseline)), sizes)
+        rows = _even_sample(np.flatnonzero(_usable(features, noise, whole)), recordings)
+        recordings, groups = (np.unique(own[rows], return_inverse=True)[1] for own in (recordings, groups))
+        usual = features[rows, :-1].mean(axis=0)
+        noise_db = np.maximum(median(noise[rows]), usual.max() - _DYNAMIC_RANGE_DB)
+        kept = features[rows].astype(np.float32)
+        return cls(kept, recordings, groups, usual, noise_db, bins, float(median(clipped[rows])))
+
+    @property
+    def floor_db(self) -> np.ndarray:
+        return self.noise_db + _MARGIN_DB
+
+    def hear(self, description: Description) -> Hearing:
+        features, noise, whole = (description.arrays[name] for name in ("features", "noise", "whole"))
+        usable = _usable(features, noise, whole)
+        features, noise = features[usable], noise[usable]
+        audible = self.usual_db > self.floor_db
+        # The gain comes first from the bands in which these hits stand clear, then from those in which
+        # healthy hits would, since the first choice favours bands that happen to be loud.
+        bands = audible & (median(features[:, :-1] - noise) > _CLEAR_DB)
+        for _ in range(2):
+            levelled = noise - self._gains(features, bands)
+            floor = np.maximum(median(levelled) + _MARGIN_DB, self.floor_db)
+            bands = self.usual_db > floor
+        is_noisier = bool(np.any(floor > np.maximum(self.floor_db + _LOUDER_DB, self.usual_db - _CLEAR_DB)))
+        floor = floor if is_noisier else self.floor_db
+        share = float(np.sum(self.usual_db > floor) / max(audible.sum(), 1))
+        clipped = float(median(description.arrays["clipped"][usable]))
+        return Hearing(usable, self.levelled(features, floor), levelled, floor, is_noisier, share, clipped)
+
+    def levelled(self, features: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
+        """`features` at the usual gain, going by the bands in which healthy hits pass this floor."""
+        levels = features[:, :-1] - self._gains(features, self.usual_db > floor_db)
+        return np.column_stack([levels, features[:, -1]])
+
+    def signs(self, hearing: Hearing | None = None) -> Signs:
+        """The signs of health as recorded, or with the noise of another recording added to every hit."""
+        features, floor = self.features, self.floor_db
+        if hearing:
+            power, floor = _power(features[:, :-1]), hearing.floor_db
+            extra = np.maximum(_power(hearing.noise_db) - _power(self.noise_db), 0)
+            extra = extra[np.arange(len(power)) * max(len(extra) // len(power), 1) % len(extra)]
+            # Hit and noise add with scattered phases. This sequence scatters like a random one, and repeats.
+            phases = np.arange(power.size).reshape(power.shape) ** 2 * (np.sqrt(5) - 1) / 2 % 1
+            mixed = power + extra + 2 * np.sqrt(power * extra / self.bins) * np.cos(2 * np.pi * phases)
+            features = np.column_stack([10 * np.log10(np.abs(mixed) + 1e-12), features[:, -1]])
+        return Signs.learn(self.levelled(features, floor), self.recordings, self.groups, floor)
+
+    def missing_bands(self, hearing: Hearing) -> int:
+        """How many of the top bands a filter has taken away, noise and all. Damage leaves the noise."""
+        levels = typical(hearing.features[:, :-1])
+        gain = median((levels - self.usual_db)[: len(levels) // 2])
+        quieter = median(hearing.noise_db) - gain < self.noise_db - _MISSING_WITH_ITS_NOISE_DB
+        limit = self.usual_db - np.where(quieter, _MISSING_WITH_ITS_NOISE_DB, _MISSING_DB)
+        missing = levels - gain < np.minimum(limit, self.features[:, :-1].min(axis=0))
+        return int(np.argmin(missing[::-1]))
+
+    def _gains(self, features: np.ndarray, bands: np.ndarray) -> np.ndarray:
+        """(hits, 1): how much louder than usual each hit is in `bands`, or in all if there are none."""
+        weights = bands + 1e-6
+        return ((features[:, :-1] - self.usual_db) @ weights / weights.sum())[:, None]
+
+
+def median(values: np.ndarray) -> np.ndarray:
+    """Along the first axis. `np.median` imports `numpy.ma`, which takes longer than judging a recording."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
+def _usable(features: np.ndarray, noise_db: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """The whole hits that stand clear of the noise in at least half as many bands as the better ones do."""
+    clear = np.count_nonzero(features[:, :-1] - noise_db > _CLEAR_DB, axis=1)
+    whole = whole | ~whole.any()
+    return whole & (clear >= np.sort(clear[whole])[3 * whole.sum() // 4] / 2)
+
+
+def _even_sample(rows: np.ndarray, recordings: np.ndarray) -> np.ndarray:
+    """At most `_KEPT_HITS` of `rows`: from fewer recordings if need be, so that each keeps a run to average."""
+    present = np.flatnonzero(np.bincount(recordings[rows]))
+    run = min(len(rows) / len(present), 17)
+    chosen = present[_spread(len(present), int(_KEPT_HITS / run))]
+    rows = rows[np.isin(recordings[rows], chosen, kind="table")]
+    return rows[_spread(len(rows), _KEPT_HITS)]
+
+
+def _spread(count: int, most: int) -> np.ndarray:
+    return np.arange(min(count, most)) * count // min(count, most)
+
+
+def _power(level_db: np.ndarray) -> np.ndarray:
+    return np.exp(level_db * (np.log(10) / 10))
