@@ -14,8 +14,17 @@ import spanwatch
 from spanwatch.experiments import beam_entries, tap_entries, write_simulation
 from spanwatch.locate.structure import Structure
 from spanwatch.mechanics import Rig, SawCut
+from spanwatch.model.methods.paper_results import Reproduction, Row
 from spanwatch.recording import Gap, Recording
-from spanwatch.report import check_report, evaluation_report, evidence, recording_report, survey_report, words
+from spanwatch.report import (
+    check_report,
+    evaluation_report,
+    evidence,
+    recording_report,
+    reproduction_report,
+    survey_report,
+    words,
+)
 from spanwatch.report.pages import page
 from spanwatch.results import Fault, Location, Mode, Result, Segment, SurveyResult, Verdict
 
@@ -173,6 +182,19 @@ def evaluation_page(taps, beams):
     return evaluation_report(evaluation, entries=beams), {"Confusion matrix", "Scores by true state"}
 
 
+def reproduction_page(taps, beams):
+    joint = spanwatch.fit(taps[0] / "healthy", method="paper", settings={"tuner": "none"}, jobs=1)
+    ((_, severed),) = joint.examine(taps[0] / "severed" / "severed-01.wav", jobs=1)
+    rows = (Row(f"{MARKUP}: accuracy", 0.95, 0.9),)
+    html = reproduction_report(
+        Reproduction("Joint", (), rows, {MARKUP: severed.features}, {"none": joint.scorer})
+    )
+    assert "published 95.00%, measured 90.00%" in html
+    missed, caught = figures(html)["Confusion matrix: untuned"]["data"][0]["z"][0]
+    assert caught == sum(part.verdict == "damaged" for part in joint.judge(severed).segments) == 4 - missed
+    return html, {"Band energies", "The SVDD boundary: untuned"}
+
+
 def survey_page(taps, beams):
     results = [SurveyResult(f"joint {n}", "typical", n / 10, 0.5, ()) for n in range(5)]
     results += [
@@ -183,7 +205,8 @@ def survey_page(taps, beams):
 
 
 @pytest.mark.parametrize(
-    "make", [sound_paper_page, vibration_paper_page, located_page, evaluation_page, survey_page]
+    "make",
+    [sound_paper_page, vibration_paper_page, located_page, evaluation_page, reproduction_page, survey_page],
 )
 def test_pages_work_offline_on_a_phone_and_in_print_with_markup_as_text(taps, beams, tmp_path, make):
     html, titles = make(taps, beams)

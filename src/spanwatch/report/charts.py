@@ -1,6 +1,7 @@
 """Charts as Plotly's plain data. Series differ in their marker or dash as well as in their colour."""
 
 import html
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ Trace = dict[str, Any]
 INK, GREY = "#1b2430", "#66707c"
 HIDDEN_AXIS = {"visible": False, "fixedrange": True}
 LOG_AXIS = {"type": "log", "exponentformat": "none", "minorloglabels": "complete"}
+_NARROW = 15
 _COLOURS = ("#0b62a4", "#c2570c", "#12785a", "#8a4a9e", GREY, "#a37b00")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 _SYMBOLS = ("circle", "square-open", "diamond", "triangle-up-open", "cross", "star-open")
@@ -90,6 +92,14 @@ def literal(text: object) -> str:
     return html.escape(str(text), quote=False)
 
 
+def wrapped(text: str, *, lines: int = 2) -> str:
+    """As `literal`, in narrow lines. Text that does not fit keeps its start and its end."""
+    parts = textwrap.wrap(text, _NARROW)
+    if len(parts) > lines:
+        parts = [text[: _NARROW - 1] + "…", text[-_NARROW:]]
+    return "<br>".join(map(literal, parts))
+
+
 def line(x: Any, y: Any, name: str, *, style: int = 0, markers: bool = False) -> Trace:
     """`style` numbers the series of one chart. `x` may hold datetimes, and `y` None or NaN."""
     colour, style = _COLOURS[style % len(_COLOURS)], style % len(_DASHES)
@@ -130,18 +140,17 @@ def band(x: Any, low: Any, high: Any, name: str, *, colour: str = "#c9d3de") -> 
     return {**outline, **drawn, "hoverinfo": "skip"}
 
 
-def named_ticks(names: Sequence[object], *, longest: int = 16) -> dict[str, Any]:
-    """An axis whose positions 0, 1, ... carry these names, of which long ones keep their end."""
-    texts = [text if len(text) <= longest else "…" + text[1 - longest :] for text in map(str, names)]
+def named_ticks(names: Sequence[str]) -> dict[str, Any]:
+    """An axis whose positions 0, 1, ... carry these names."""
     every = len(names) // 32 + 1
     return {
         "tickvals": range(0, len(names), every),
-        "ticktext": [literal(text) for text in texts[::every]],
+        "ticktext": [wrapped(name) for name in names[::every]],
         "range": [-0.5, len(names) - 0.5],
     }
 
 
-def named_rows(names: Sequence[object]) -> dict[str, Any]:
+def named_rows(names: Sequence[str]) -> dict[str, Any]:
     """As `named_ticks`, from the top down."""
     return {**named_ticks(names), "range": [len(names) - 0.5, -0.5]}
 

@@ -62,11 +62,15 @@ class Facts:
 
 @dataclass(frozen=True)
 class Table:
-    """A cell is text, a number, None, a `Link`, a `Badge` or `Bullets`. On a phone, wide rows stack."""
+    """A cell is text, a number, None, a `Link`, a `Badge` or `Bullets`.
+
+    On a phone, a row of over three cells stacks, unless they are short and the table is `compact`.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
+    compact: bool = False
 
 
 @dataclass(frozen=True)

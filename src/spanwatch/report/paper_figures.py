@@ -9,7 +9,7 @@ from spanwatch.learn.perceptron import Perceptron
 from spanwatch.model.methods.paper_boundary import BoundaryScorer
 from spanwatch.model.methods.paper_states import PaperDiagnoser
 from spanwatch.report import charts
-from spanwatch.report.charts import GREY, HIDDEN_AXIS, INK, Chart, literal
+from spanwatch.report.charts import GREY, HIDDEN_AXIS, INK, Chart, wrapped
 
 # Segments' features under the name of their state or verdict.
 Tested = Mapping[str, np.ndarray]
@@ -106,6 +106,7 @@ def boundary(scorer: BoundaryScorer, tested: Tested, *, title: str = "The SVDD b
     for style, (name, cloud) in zip(_STYLES, clouds.items(), strict=False):
         shown = np.round(cloud[:: len(cloud) // _MOST_POINTS + 1], 3)
         traces.append(charts.points(shown[:, 0], shown[:, 1], name, style=style))
+        traces[-1]["marker"]["size"] = 5
     vectors = scorer.sphere.support_vectors
     rings = charts.points(vectors[:_MOST_POINTS, 0], vectors[:_MOST_POINTS, 1], "support vectors")
     rings["marker"] = {"symbol": "circle-open", "size": 12, "color": INK}
@@ -119,14 +120,14 @@ def boundary(scorer: BoundaryScorer, tested: Tested, *, title: str = "The SVDD b
         f"{scorer.sphere.gamma:.4g}, radius {scorer.sphere.radius:.4g}, {len(vectors)} support vectors.",
         x_axis={"range": [low[0], high[0]]},
         y_axis={"range": [low[1], high[1]]},
-        height=400,
+        height=440,
     )
 
 
 def convergence(scorers: Mapping[str, BoundaryScorer]) -> Chart | None:
     histories = {name: scorer.convergence for name, scorer in scorers.items() if scorer.convergence}
     traces = [
-        charts.line(range(1, len(best) + 1), 100 * np.array(best), name, style=style)
+        charts.line(range(1, len(best) + 1), 100 * np.array(best), name.upper(), style=style)
         for style, (name, best) in enumerate(histories.items())
     ]
     if not traces:
@@ -168,9 +169,7 @@ def training(network: Perceptron) -> Chart:
     best = traces[-1]["y"][network.best_epoch]
     traces.append(charts.points([network.best_epoch], [best], f"kept: epoch {network.best_epoch}", style=2))
     powers = {"type": "log", "exponentformat": "power", "dtick": 1}
-    return Chart(
-        "Training the network", traces, "Epoch", "Mean squared error (outputs 0 to 1)", y_axis=powers
-    )
+    return Chart("Training the network", traces, "Epoch", "Mean squared error (no unit)", y_axis=powers)
 
 
 def out_of_bag(forest: Forest) -> Chart:
@@ -186,11 +185,13 @@ def tree_top(forest: Forest, feature_names: Sequence[str]) -> Chart:
     def add(node: int, depth: int, place: float) -> None:
         is_leaf = forest.feature[node] == LEAF
         if is_leaf:
-            text = f"{literal(forest.classes[forest.shares[node].argmax()])}"
+            text = wrapped(forest.classes[forest.shares[node].argmax()])
         else:
-            text = f"{literal(feature_names[forest.feature[node]])}<br>≤ {forest.threshold[node]:.3g}?"
-        box = {"bgcolor": "#eaf2f9" if is_leaf else "#fff", "bordercolor": GREY, "borderpad": 4}
-        boxes.append({"x": depth, "y": place, "text": text, "showarrow": False, **box})
+            text = (
+                f"{wrapped(feature_names[forest.feature[node]], lines=3)}<br>≤ {forest.threshold[node]:.3g}?"
+            )
+        box = {"bgcolor": "#eaf2f9" if is_leaf else "#fff", "bordercolor": GREY, "borderpad": 3}
+        boxes.append({"x": depth, "y": place, "text": text, "showarrow": False, "font": {"size": 11}, **box})
         if is_leaf or depth == 2:
             return
         for child, side, answer in zip(forest.children[node], (1, -1), ("yes", "no"), strict=True):
@@ -209,6 +210,7 @@ def tree_top(forest: Forest, feature_names: Sequence[str]) -> Chart:
         x_axis={**HIDDEN_AXIS, "range": [-0.55, 2.55]},
         y_axis={**HIDDEN_AXIS, "range": [-1, 1]},
         layout={"annotations": boxes, "margin": {"l": 0, "r": 0, "t": 10, "b": 0}, "hovermode": False},
+        height=360,
     )
 
 

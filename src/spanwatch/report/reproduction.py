@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwatch.model.methods.paper_results import Reproduction
 from spanwatch.report import charts, paper_figures
-from spanwatch.report.pages import Banner, Bullets, Part, Section, Table, page
+from spanwatch.report.pages import Banner, Bullets, Facts, Part, Section, Table, page
 from spanwatch.report.provenance import listed, provenance
 from spanwatch.results import HEALTHY_STATE
 
@@ -18,14 +18,21 @@ def reproduction_report(reproduction: Reproduction, *, settings: Mapping[str, ob
         "Published is the paper's figure, from its laboratory. Measured is its recipe run here, and auto is "
         "the default method on the same data."
     )
-    parts = [
+    accuracies = [
+        "{}: published {}, measured {}.".format(*row.cells())
+        for row in reproduction.rows
+        if "accuracy" in row.name and row.published is not None
+    ]
+    parts: list[Part] = [
         Banner(
             "plain",
             "Repeated on a simulator",
             "The paper's data is not public, so the figures need not agree.",
         ),
-        Bullets(reproduction.notes),
-        Section("The table", [explained, Table(header, [row.cells() for row in reproduction.rows])]),
+        Facts({"Accuracy": Bullets(accuracies), "To bear in mind": Bullets(reproduction.notes)}),
+        Section(
+            "The table", [explained, Table(header, [row.cells() for row in reproduction.rows], compact=True)]
+        ),
         Section("The paper's figures, redrawn", _figures(reproduction)),
         provenance({"Data": "simulated", "Settings": listed(settings or {})}),
     ]
@@ -38,7 +45,8 @@ def _figures(reproduction: Reproduction) -> list[Part]:
     if scorers:
         means = {state: features.mean(axis=0) for state, features in tested.items()}
         figures += [paper_figures.band_energies(means), paper_figures.variance(next(iter(scorers.values())))]
-        for name, scorer in scorers.items():
+        for tuner, scorer in scorers.items():
+            name = "untuned" if tuner == "none" else tuner.upper()
             inside = {
                 state: scorer.sphere.distance(scorer.projection.apply(features)) <= scorer.own_threshold()
                 for state, features in tested.items()

@@ -84,5 +84,5 @@ def _ranking(ranked: Sequence[SurveyResult]) -> Chart | None:
         "A higher score is less like the others.",
         y_axis=charts.named_rows(names),
         layout={"showlegend": True},
-        height=100 + 20 * len(shown),
+        height=100 + 30 * len(shown),
     )
