@@ -15,7 +15,8 @@ from spanwatch.recording import Recording
 Seed = int | Sequence[int]
 
 _BLOCK = 2**16
-_POINTS_PER_SPAN = 2048
+# Odd, so that the wander, a loop of 2**n points, meets the beam at another place each time round.
+_POINTS_PER_SPAN = 2049
 # In points of the track, so 5 cm and 2 mm on the paper's beam.
 _CORRELATION_POINTS, _CONTACT_POINTS = 85.0, 3.4
 _LONGEST_WANDER = 2**20
