@@ -1,9 +1,15 @@
+from .condition_log import ConditionLog as ConditionLog
+from .condition_log import read_log as read_log
 from .entry import Entry as Entry
 from .export import require_table_name as require_table_name
 from .export import write_table as write_table
 from .gathering import gather as gather
+from .gathering import looks_like_recording as looks_like_recording
+from .gathering import manifest_in as manifest_in
 from .reading import read as read
 from .reading import read_feature_table as read_feature_table
+from .request import natural_order as natural_order
+from .summary import summarise as summarise
 from .times import localise as localise
 from .times import name_pattern as name_pattern
 from .times import parse_time as parse_time

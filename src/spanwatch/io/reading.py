@@ -1,64 +1,123 @@
-"""One `read` for every format."""
+"""One `read` for every format, and for data in memory."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spanwatch.errors import InputError
+from spanwatch.errors import InputError, SettingError
+from spanwatch.io import formats, limits
+from spanwatch.io.clock import RATE_TOLERANCE
+from spanwatch.io.entry import Entry
+from spanwatch.io.failures import blamed_on, require_file
+from spanwatch.io.request import Blocks, Request, floats
 from spanwatch.recording import Recording
 
 
 def read(source: Any, *, rate: float | None = None, channels: Sequence[str] | None = None) -> Recording:
-    if isinstance(source, str | os.PathLike):
-        try:
-            recording = replace(_file(Path(source)), name=str(source))
-        except Exception as error:
-            raise InputError(f"{source} cannot be read: {error}.") from error
-    elif isinstance(source, Recording):
-        recording = source
-    elif callable(source):
-        recording = source()
-    else:
-        recording = Recording.from_array(np.asarray(source))
+    """The recording in a file, an array of (samples, channels) or a pandas or Polars frame.
+
+    `source` may also be a `Recording`, a function that returns one, or an `Entry`. The rate, in hertz,
+    comes from the source or from `rate`; it is None if neither has one, and a conflict is an error.
+    `channels` picks channels by name, and also a variable, a group or a sheet where a file has several.
+    """
+    if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < math.inf):
+        raise SettingError(f"The rate is {rate!r}; give a positive number of samples a second.")
+    recording = _read(source, Request("", rate, _names(channels)))
+    if rate is None:
+        return recording
     if recording.rate_hz is None:
-        recording = replace(recording, rate_hz=rate)
-    return recording.select(channels) if channels else recording
+        return replace(recording, rate_hz=float(rate))
+    if abs(recording.rate_hz / rate - 1) > RATE_TOLERANCE:
+        raise InputError(
+            f"{recording.name} has a rate of {recording.rate_hz:.7g} Hz, which conflicts with the {rate:.7g} Hz "
+            "given; leave --rate out for files that hold their own."
+        )
+    return recording
 
 
 def read_feature_table(source: Any, *, channels: Sequence[str] | None = None) -> Recording:
-    return replace(read(source, channels=channels), rate_hz=None)
+    """A table of features, with its rows as samples and its columns of numbers as channels, and no rate.
+
+    A missing cell is NaN. Time, counter and label columns are set aside, and dates may be irregular.
+    """
+    return replace(
+        _read(source, Request("", None, _names(channels), as_features=True)), rate_hz=None, gaps=()
+    )
 
 
-def _file(path: Path) -> Recording:
-    suffix = path.suffix.lower()
-    if suffix == ".npy":
-        return Recording.from_array(np.load(path))
-    if suffix in (".wav", ".flac", ".ogg"):
-        import soundfile
+def is_frame(source: Any) -> bool:
+    return type(source).__module__.partition(".")[0] in ("pandas", "polars")
 
-        return Recording.from_array(*soundfile.read(path, dtype="float32"), is_audio=True)
-    if suffix in (".mp3", ".m4a"):
-        import av
 
-        with av.open(str(path)) as source:
-            stream = source.streams.audio[0]
-            sound = np.concatenate([frame.to_ndarray() for frame in source.decode(stream)], axis=1)
-            return Recording.from_array(sound.T, stream.rate, is_audio=True)
-    if suffix == ".xlsx":
-        from python_calamine import CalamineWorkbook
+def _names(channels: Sequence[str] | None) -> tuple[str, ...]:
+    given = [channels] if isinstance(channels, str) else () if channels is None else channels
+    names = tuple(str(name).strip() for name in given)
+    if len(set(names)) < len(names):
+        raise SettingError(f"The channels {', '.join(names)} name one twice; give each once.")
+    return names
 
-        rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
-        names = [str(name) for name in rows.pop(0)] if isinstance(rows[0][0], str) else None
-        return Recording.from_array(np.array(rows, float), channels=names)
-    import polars as pl
 
-    table = pl.read_csv(path, infer_schema_length=None).select(pl.selectors.numeric())
-    rate = None
-    if table.columns[0].lower().startswith("time"):
-        time = table.drop_in_place(table.columns[0])
-        rate = (len(time) - 1) / (time[-1] - time[0])
-    return Recording.from_array(table.to_numpy().astype(float), rate, channels=table.columns)
+def _read(source: Any, request: Request) -> Recording:
+    source = source.source if isinstance(source, Entry) else source
+    if isinstance(source, str | os.PathLike):
+        return _file(Path(source), replace(request, name=os.fspath(source)))
+    if isinstance(source, Recording):
+        return request.picked_from(source)
+    if is_frame(source):
+        from spanwatch.io.tables.frames import FrameTable, as_polars
+        from spanwatch.io.tables.recordings import recording_of
+
+        return recording_of(FrameTable(as_polars(source), "data frame"), replace(request, name="data frame"))
+    if callable(source):
+        return _read(source(), request)
+    return request.picked_from(_array(source, request.as_features))
+
+
+def _file(path: Path, request: Request) -> Recording:
+    with blamed_on(request.name):
+        require_file(path)
+        reader = import_module(f"{formats.__name__}.{formats.module_for(path)}")
+        recording: Recording = reader.read(path.absolute(), request)
+    if not recording.samples:
+        raise InputError(f"{request.name} holds no samples; record or export it again.")
+    return replace(recording, blocks=partial(_checked, recording.blocks, recording.samples, request.name))
+
+
+def _checked(blocks: Blocks, samples: int, name: str) -> Iterator[np.ndarray]:
+    """Exactly the samples that were promised, though a logger may still be adding to the file."""
+    with blamed_on(name):
+        for block in blocks():
+            yield block[:samples]
+            samples -= len(block)
+            if samples <= 0:
+                return
+    raise InputError(f"{name} is corrupt, or changed while it was being read; copy it again.")
+
+
+def _array(source: Any, as_features: bool) -> Recording:
+    from spanwatch.io.formats.numpy_files import require_samples
+
+    try:
+        values = source.astype(float).filled(np.nan) if hasattr(source, "filled") else np.asarray(source)
+        values = values.astype(float) if values.dtype.hasobject and values.ndim else values
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The array is not a grid of numbers ({error}); give (samples, channels).") from None
+    if values.dtype.hasobject or values.dtype.names:
+        raise InputError(
+            f"A {type(source).__name__} like this cannot be read; give a path, an array or a frame."
+        )
+    require_samples("The array", values.shape, values.dtype)
+    values = np.atleast_1d(values.squeeze()) if values.ndim > 2 else values
+    if values.ndim == 2 and not as_features and len(values) < values.shape[1]:
+        values = values.T
+    if values.ndim == 2 and not as_features:
+        limits.require_channels("The array", values.shape[1])
+    return Recording.from_array(floats(values))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from datetime import timezone as FixedZone
 from functools import lru_cache
@@ -13,12 +14,7 @@ EPOCH = datetime(1970, 1, 1)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 SERIAL_DAYS = (29221, 73051)  # 1980 to 2100, as spreadsheets count
 
-_MONTHS = {
-    name: n + 1
-    for n, name in enumerate(
-        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-    )
-}
+_MONTHS = {"janfebmaraprmayjunjulaugsepoctnovdec"[3 * n : 3 * n + 3]: n + 1 for n in range(12)}
 _CLOCK = (
     r"(?P<hour>\d{1,3}):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
     r"\s*(?P<half>[ap]\.?m\.?)?"
@@ -30,6 +26,7 @@ _DATE_TIME = re.compile(
     rf"(?:[\sT_,-]+{_CLOCK}\s*(?P<zone>z|utc|gmt|{_OFFSET})?)?",
     re.IGNORECASE,
 )
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+Z-]+|\d{8}[T_ ]\d{4}[\d.+Z-]*")
 _TIME_OF_DAY = re.compile(_CLOCK, re.IGNORECASE)
 _FIELDS = {
     "Y": r"(?:19|20)\d\d",
@@ -53,17 +50,14 @@ _FIELDS = {
 def moment_of(text: str, *, day_first: bool = True) -> datetime | None:
     """The date and time that `text` spells, or None. `day_first` settles dates such as 01/02/2024."""
     text = text.strip()
-    found = _DATE_TIME.fullmatch(text)
+    if _ISO.fullmatch(text):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+    if not (found := _DATE_TIME.fullmatch(text)):
+        return None
     try:
-        if not found:
-            return datetime.fromisoformat(text) if re.match(r"\d{8}[T_ ]\d{4}|\d{4}-", text) else None
-        a, b, c = found["a"].lower(), found["b"].lower(), found["c"]
-        if a.isdecimal() and len(a) == 4:
-            year, month, day = a, b, c
-        elif a.isalpha() or not (day_first or b.isalpha() or found["mark"] == "."):
-            month, day, year = a, b, c
-        else:
-            day, month, year = a, b, c
+        parts = dict(zip(_order(found, day_first), found.group("a", "b", "c"), strict=True))
+        year, month, day = parts["y"], parts["m"].lower(), parts["d"]
         years = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 70 else 1900)
         zone = _fixed_zone(found) if found["zone"] else None
         midnight = datetime(years, _MONTHS.get(month[:3]) or int(month), int(day), tzinfo=zone)
@@ -92,6 +86,38 @@ def _fixed_zone(found: re.Match[str]) -> tzinfo:
     return FixedZone(-offset if found["sign"] == "-" else offset)
 
 
+def format_of(text: str, *, day_first: bool) -> str:
+    """The strftime format, in Polars' dialect, that a date or a time of day seems to be written in."""
+    found = _DATE_TIME.fullmatch(text) or _TIME_OF_DAY.fullmatch(text)
+    if not found:
+        return "%+"
+    parts = {name: part for name, part in found.groupdict().items() if part}
+    codes = {"hour": "%I" if "half" in parts else "%H", "minute": "%M", "half": "%p", "zone": "%#z"}
+    point = "fraction" not in parts or text[found.start("fraction") - 1] == "."
+    codes |= {"second": "%S%.f" if point else "%S", "fraction": f"%{len(parts.get('fraction', ''))}f"}
+    if "a" in parts:
+        order = _order(found, day_first)
+        month = "%b" if parts["abc"[order.index("m")]].isalpha() else "%m"
+        year = "%Y" if len(parts["abc"[order.index("y")]]) == 4 else "%y"
+        codes |= {
+            name: {"y": year, "m": month, "d": "%d"}[code] for name, code in zip("abc", order, strict=True)
+        }
+    for name in sorted(codes.keys() & parts.keys(), key=found.start, reverse=True):
+        dropped = point and name == "fraction"
+        text = (
+            text[: found.start(name) - dropped] + ("" if dropped else codes[name]) + text[found.end(name) :]
+        )
+    return text
+
+
+def _order(found: re.Match[str], day_first: bool) -> str:
+    if found["a"].isdecimal() and len(found["a"]) == 4:
+        return "ymd"
+    if found["a"].isalpha() or not (day_first or found["b"].isalpha() or found["mark"] == "."):
+        return "mdy"
+    return "dmy"
+
+
 def is_day_first(texts: Iterable[str]) -> bool | None:
     """Whether these dates put the day before the month; None if they read differently both ways."""
     answer: bool | None = True
@@ -107,9 +133,9 @@ def is_day_first(texts: Iterable[str]) -> bool | None:
 
 
 def parse_time(value: object, *, where: str, day_first: bool | None = None) -> datetime:
-    """A date and time from text, a date, a spreadsheet's serial day or Unix seconds; naive if it names no zone.
+    """A date and time from text, a date, a spreadsheet's serial day or Unix seconds.
 
-    `where` names its place in errors.
+    It is naive if it names no zone. `where` names its place in errors.
     """
     if isinstance(value, datetime):
         return value

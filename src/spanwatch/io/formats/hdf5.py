@@ -1,0 +1,98 @@
+"""HDF5, and with it MATLAB's version 7.3."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.formats.signals import read_signals
+from spanwatch.io.formats.variables import Contents, Variable, variables_in
+from spanwatch.io.request import Request, natural_order
+from spanwatch.recording import Recording
+
+
+def read(path: Path, request: Request, *, is_matlab: bool = False) -> Recording:
+    return read_signals(partial(_opened, path, is_matlab), request)
+
+
+@contextmanager
+def _opened(path: Path, is_matlab: bool) -> Iterator[Contents]:
+    with h5py.File(path, "r", locking=False) as file:
+        walk = _Walk(path, is_matlab)
+        walk.group(file, "")
+        yield Contents(walk.variables, walk.facts)
+
+
+class _Walk:
+    """Visits each object once. Links to other files are not followed."""
+
+    def __init__(self, path: Path, is_matlab: bool) -> None:
+        self._path, self._is_matlab = path, is_matlab
+        self._seen: set[Any] = set()
+        self.variables: list[Variable] = []
+        self.facts: dict[str, Any] = {}
+
+    def group(self, group: h5py.Group, parent: str) -> None:
+        self.facts |= {f"{parent}@{key}": value for key, value in _attributes(group).items()}
+        for name in sorted(group, key=natural_order):
+            if not name.startswith("#") and isinstance(group.get(name, getlink=True), h5py.HardLink):
+                self._visit(group[name], parent, name)
+
+    def _visit(self, item: Any, parent: str, leaf: str) -> None:
+        if item.id in self._seen:
+            return
+        self._seen.add(item.id)
+        if len(self._seen) > limits.MOST_VARIABLES:
+            raise InputError(
+                f"{self._path} has over {limits.MOST_VARIABLES:,} variables, the limit; save fewer."
+            )
+        if isinstance(item, h5py.Group):
+            self.group(item, parent + leaf + ("." if self._is_matlab else "/"))
+        elif isinstance(item, h5py.Dataset) and item.size and not (item.external or item.is_virtual):
+            self._dataset(item, parent, leaf)
+
+    def _dataset(self, data: h5py.Dataset, parent: str, leaf: str) -> None:
+        limits.require_plausible(self._path, data.nbytes, self._path.stat().st_size)
+        facts = _attributes(data)
+        if self._is_matlab and h5py.check_ref_dtype(data.dtype):
+            self._references(data, parent, leaf, is_cell=facts.get("MATLAB_class") == b"cell")
+        elif facts.get("MATLAB_class") == b"char":
+            self.facts[parent + leaf] = _characters(data)
+        elif facts.get("MATLAB_class") != b"logical" and not {"MATLAB_empty", "MATLAB_object_decode"} & {
+            *facts
+        }:
+            if data.size <= limits.MOST_CHANNELS:
+                self.facts[parent + leaf] = data[()]
+            facts["first_axis"] = data.ndim - 1 if self._is_matlab else 0
+            self.variables += variables_in(parent, leaf, data, facts)
+
+    def _references(self, data: h5py.Dataset, parent: str, leaf: str, *, is_cell: bool) -> None:
+        """MATLAB keeps a cell array, and each field of an array of structs, as references."""
+        items = [data.file[reference] for reference in data[()].ravel()[: limits.MOST_VARIABLES]]
+        if is_cell and all(item.attrs.get("MATLAB_class") == b"char" for item in items):
+            self.facts[parent + leaf] = [text for item in items for text in _characters(item)]
+            return
+        for number, item in enumerate(items, 1):
+            if is_cell:
+                self._visit(item, parent, f"{leaf}{{{number}}}")
+            else:
+                self._visit(item, f"{parent[:-1]}({number}).", leaf)
+
+
+def _characters(data: h5py.Dataset) -> list[str]:
+    rows = np.atleast_2d(data[()]).T if data.size < 2**16 and "MATLAB_empty" not in data.attrs else [[]]
+    return ["".join(map(chr, row)) for row in rows]
+
+
+def _attributes(item: Any) -> dict[str, Any]:
+    found = {}
+    for key in item.attrs:
+        with suppress(OSError, TypeError):  # of a type that h5py cannot read
+            found[str(key)] = item.attrs[key]
+    return found

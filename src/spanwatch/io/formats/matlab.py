@@ -1,0 +1,78 @@
+"""MAT files: SciPy reads those up to version 7, and version 7.3 is HDF5."""
+
+import warnings
+import zlib
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.formats.signals import read_signals
+from spanwatch.io.formats.variables import Contents, Variable
+from spanwatch.io.request import Request
+from spanwatch.recording import Recording
+
+_COMPRESSED = 15
+
+
+def read(path: Path, request: Request) -> Recording:
+    with path.open("rb") as source:
+        head = source.read(520)
+    if b"\x89HDF" in (head[:4], head[512:516]):
+        from spanwatch.io.formats import hdf5
+
+        return hdf5.read(path, request, is_matlab=True)
+    import scipy.io
+
+    limits.require_unpacked(request.name, _unpacked_size(path, head))
+    with path.open("rb") as source, warnings.catch_warnings(action="ignore"):
+        saved = scipy.io.loadmat(source, squeeze_me=True)
+    variables: list[Variable] = []
+    facts: dict[str, Any] = {}
+    for name, value in saved.items():
+        if not name.startswith("__"):
+            _collect(value, "", name, variables, facts)
+    if not variables and any(type(value).__name__ == "MatlabOpaque" for value in saved.values()):
+        raise InputError(
+            f"{request.name} holds a MATLAB table or object, which only MATLAB can open; "
+            "save its numbers as a plain matrix, or write it with writetable."
+        )
+    return read_signals(partial(nullcontext, Contents(variables, facts)), request)
+
+
+def _unpacked_size(path: Path, head: bytes) -> int:
+    """From the tag of each variable, which for a compressed one is the first thing in its stream."""
+    total, order = path.stat().st_size, {b"IM": "<u4", b"MI": ">u4"}.get(head[126:128])
+    place, unpacked = 128, 0
+    with path.open("rb") as source:
+        while order and place + 8 <= total:
+            source.seek(place)
+            kind, size = np.frombuffer(source.read(8), order).tolist()
+            tag = zlib.decompressobj().decompress(source.read(1024), 8) if kind == _COMPRESSED else b""
+            unpacked += int(np.frombuffer(tag, order)[1]) if len(tag) == 8 else min(size, total)
+            place += 8 + (size or total)
+    return max(unpacked, total)
+
+
+def _collect(value: Any, parent: str, leaf: str, variables: list[Variable], facts: dict[str, Any]) -> None:
+    """Flattens structs and cells, under the names that MATLAB would use for their parts."""
+    if len(variables) + len(facts) > limits.MOST_VARIABLES or type(value).__name__.startswith("Matlab"):
+        return
+    if not isinstance(value, np.ndarray):
+        facts[parent + leaf] = value
+    elif value.dtype.names:
+        for number, record in enumerate(value.ravel("F"), 1):
+            owner = parent + leaf + (f"({number})." if value.size > 1 else ".")
+            for name in value.dtype.names:
+                _collect(record[name], owner, name, variables, facts)
+    elif value.dtype.hasobject and not all(isinstance(item, str) for item in value.flat):
+        for number, item in enumerate(value.ravel("F"), 1):
+            _collect(item, parent, f"{leaf}{{{number}}}", variables, facts)
+    else:
+        if value.size <= limits.MOST_CHANNELS:
+            facts[parent + leaf] = value
+        variables.append(Variable(parent, leaf, value))

@@ -1,0 +1,128 @@
+"""Compressed sound, and the sound of a video, through FFmpeg."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.request import CUT_SHORT, Request, block_rows, distinct, held
+from spanwatch.io.times import moment_of
+from spanwatch.recording import Gap, Recording
+
+# Playlists and the like are left out: they would make FFmpeg open other files and addresses.
+_CONTAINERS = "mov,mp3,aac,ogg,flac,wav,w64,aiff,au,caf,amr,asf,matroska,avi"
+
+
+def read(path: Path, request: Request) -> Recording:
+    return request.picked_from(decode(path, request.name))
+
+
+def decode(path: Path, name: str, *, ignore_length: bool = False) -> Recording:
+    """Only decoding gives the true length, so a recording past `HELD_PARSED` is decoded again to stream."""
+    decoder = _Decoder(path, name, ignore_length)
+    kept: list[np.ndarray] = []
+    samples = count = 0
+    for block in decoder.blocks():
+        samples, count = samples + len(block), block.shape[1]
+        kept = [*kept, block] if 4 * samples * count <= limits.HELD_PARSED else []
+    if not samples:
+        raise InputError(f"{name} is corrupt or holds no sound; record or copy it again.")
+    missing = decoder.stated_s - samples / decoder.rate - sum(gap.missing_s for gap in decoder.gaps)
+    is_cut = decoder.ends_badly or missing > 0.25 + 0.02 * decoder.stated_s
+    gaps = tuple(gap for gap in decoder.gaps if 0 < gap.index < samples)
+    return Recording(
+        blocks=held(kept) if kept else partial(_blocks, path, name, ignore_length),
+        samples=samples,
+        rate_hz=float(decoder.rate),
+        channels=distinct([""] * count),
+        units=(None,) * count,
+        name=name,
+        start=decoder.start,
+        gaps=gaps,
+        notes=(CUT_SHORT,) * is_cut + ("Parts that could not be decoded are gaps.",) * bool(gaps),
+        is_audio=True,
+    )
+
+
+def _blocks(path: Path, name: str, ignore_length: bool) -> Iterator[np.ndarray]:
+    return _Decoder(path, name, ignore_length).blocks()
+
+
+class _Decoder:
+    """One pass over a file's first sound track, which learns the rest of its attributes on the way."""
+
+    def __init__(self, path: Path, name: str, ignore_length: bool) -> None:
+        self._path, self._name = path, name
+        self._options = {"format_whitelist": _CONTAINERS} | ({"ignore_length": "1"} if ignore_length else {})
+        self.rate = self._decoded = 0
+        self.stated_s = 0.0
+        self.start: datetime | None = None
+        self.gaps: list[Gap] = []
+        self.ends_badly = False
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        with self._opened() as container:
+            if not container.streams.audio:
+                raise InputError(f"{self._name} has no sound track; record it again with the microphone on.")
+            stream = next((s for s in container.streams.audio if s.codec_context), container.streams.audio[0])
+            created = container.metadata.get("com.apple.quicktime.creationdate")
+            start = moment_of(created or container.metadata.get("creation_time", ""))
+            self.start = start if start and start.year > 1980 else None
+            if stream.duration and stream.time_base and container.format.name not in ("mp3", "aac", "wav"):
+                self.stated_s = float(stream.duration * stream.time_base)  # for those three it is an estimate
+            waiting, enough = av.AudioFifo(), 0
+            for frame in self._frames(container, stream):
+                if not enough:
+                    limits.require_channels(self._name, frame.layout.nb_channels, 64)
+                    self.rate, enough = frame.sample_rate, 2 * block_rows(frame.layout.nb_channels)
+                frame.pts = None
+                waiting.write(frame)
+                self._decoded += frame.samples
+                if waiting.samples >= enough:
+                    yield _as_floats(waiting.read())
+            if waiting.samples:
+                yield _as_floats(waiting.read())
+
+    def _opened(self) -> Any:
+        try:
+            return av.open(str(self._path.absolute()), options=self._options, metadata_errors="replace")
+        except av.FFmpegError as error:
+            if isinstance(error, OSError) and not isinstance(error, EOFError) and error.errno == 13:
+                raise
+            raise InputError(
+                f"{self._name} is corrupt, or was cut off before its recorder had finished it; "
+                "copy or record it again."
+            ) from error
+
+    def _frames(self, container: Any, stream: Any) -> Iterator[Any]:
+        try:
+            for packet in container.demux(stream):
+                try:
+                    frames = packet.decode()
+                except av.FFmpegError:
+                    lost = float((packet.duration or 0) * (packet.time_base or 0))
+                    if self.ends_badly:
+                        lost += self.gaps.pop().missing_s
+                    self.gaps.append(Gap(self._decoded, lost))
+                    self.ends_badly = True
+                    continue
+                self.ends_badly &= not frames
+                yield from frames
+        except av.FFmpegError:
+            self.ends_badly = True
+
+
+def _as_floats(frame: Any) -> np.ndarray:
+    """(samples, channels), with full scale at 1."""
+    values = frame.to_ndarray()
+    values = values.T if frame.format.is_planar else values.reshape(frame.samples, -1)
+    if values.dtype.kind == "f":
+        return values.astype(np.float32, copy=False)
+    full = 2.0 ** (8 * values.itemsize - 1)
+    return values.astype(np.float32) / np.float32(full) - np.float32(values.dtype.kind == "u")

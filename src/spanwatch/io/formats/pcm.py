@@ -1,0 +1,59 @@
+"""WAV in all its forms, FLAC and AIFF, through libsndfile."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from spanwatch.io import limits
+from spanwatch.io.formats.riff import Wave, describe_wave
+from spanwatch.io.request import CUT_SHORT, Request, block_rows, distinct, held_if_small
+from spanwatch.recording import Recording
+
+
+def read(path: Path, request: Request) -> Recording:
+    wave = describe_wave(path)
+    try:
+        recording = None if wave.is_unfinished else _whole(path, request.name)
+    except soundfile.SoundFileError:
+        recording = None
+    if recording is None:  # FFmpeg reads up to a break, and codecs that libsndfile lacks
+        from spanwatch.io.formats.media import decode
+
+        recording = decode(path, request.name, ignore_length=wave.is_unfinished)
+    return request.picked_from(_described(recording, wave))
+
+
+def _whole(path: Path, name: str) -> Recording | None:
+    with _opened(path) as sound:
+        samples, count, rate = sound.frames, sound.channels, float(sound.samplerate)
+        limits.require_channels(name, count)
+        if sound.format == "FLAC":  # its header's length holds only if the end is there
+            sound.seek(max(samples - 1, 0))
+            if not len(sound.read(1)):
+                return None
+    blocks = held_if_small(partial(_blocks, path), 4 * samples * count)
+    return Recording(blocks, samples, rate, distinct([""] * count), (None,) * count, name, is_audio=True)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    with soundfile.SoundFile(str(path.absolute()) if os.name == "nt" else bytes(path.absolute())) as sound:
+        yield sound
+
+
+def _blocks(path: Path) -> Iterator[np.ndarray]:
+    with _opened(path) as sound:
+        while len(block := sound.read(4 * block_rows(sound.channels), "float32", always_2d=True)):
+            yield block
+
+
+def _described(recording: Recording, wave: Wave) -> Recording:
+    names = wave.tracks if len(wave.tracks) == len(recording.channels) else recording.channels
+    notes = (CUT_SHORT,) if wave.is_cut_short or wave.is_unfinished else recording.notes
+    return replace(recording, channels=distinct(names), start=wave.start, notes=notes)

@@ -1,0 +1,262 @@
+"""Which of a file's variables are its signals, and the recording that they make."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.axis import Axis
+from spanwatch.io.clock import Clock, Timing
+from spanwatch.io.formats.variables import Contents, Variable
+from spanwatch.io.request import Request, block_rows, distinct, held, listed
+from spanwatch.io.units import is_temperature, split_unit, words
+from spanwatch.recording import Recording, find_channel
+
+Opener = Callable[[], AbstractContextManager[Contents]]
+
+_RUN = re.compile(
+    r"run|test|trial|case|take|rec|record|recording|healthy|damaged|intact|before|after|train|raw|filt\w*"
+)
+_CHANNEL = re.compile(r"ch|chan|channel|sensor|acc\w*|ai|mic|[a]?[xyz]")
+
+
+@dataclass(frozen=True)
+class _Signal:
+    """`columns` of a variable, under `names`. `time` is the variable whose first column times it."""
+
+    variable: Variable
+    columns: tuple[int, ...]
+    names: tuple[str, ...]
+    units: tuple[str | None, ...]
+    rate_hz: float | None
+    time: tuple[Variable, Axis] | None
+
+    def only(self, place: int) -> "_Signal":
+        part = slice(place, place + 1)
+        return replace(self, columns=self.columns[part], names=self.names[part], units=self.units[part])
+
+
+def read_signals(opener: Opener, request: Request, *, are_channels: bool = False) -> Recording:
+    """`opener` opens the file afresh. `are_channels` is for formats in which every array is one channel."""
+    with opener() as contents:
+        signals = _signals(contents, request)
+        if not signals:
+            raise InputError(
+                f"{request.name} holds no array of real numbers with one or two dimensions to read."
+            )
+        chosen, aside = _chosen(signals, request, are_channels)
+        names = distinct([name for signal in chosen for name in signal.names])
+        limits.require_channels(
+            request.name, len(names), limits.MOST_COLUMNS if request.as_features else limits.MOST_CHANNELS
+        )
+        first, samples = chosen[0], min(signal.variable.length for signal in chosen)
+        parts = [(signal.variable.path, signal.columns, signal.variable.rows_axis) for signal in chosen]
+        small = 8 * samples * len(names) <= limits.HELD_MAPPABLE
+        blocks = (
+            held(list(_rows(contents, parts, samples)))
+            if small
+            else partial(_streamed, opener, parts, samples)
+        )
+        timing = _timing(first, samples, request)
+        notes = [f"Set aside: {listed(aside)}."] * bool(aside)
+        if any(signal.variable.length > samples for signal in chosen):
+            notes.append("The channels differ in length and were cut to the shortest.")
+        units = tuple(unit for signal in chosen for unit in signal.units)
+        start = timing.start or contents.start_of(first.variable)
+    notes += timing.notes
+    return Recording(
+        blocks, samples, timing.rate_hz, names, units, request.name, start, timing.gaps, tuple(notes)
+    )
+
+
+def _signals(contents: Contents, request: Request) -> list[_Signal]:
+    series = [variable for variable in contents.variables if variable.is_series]
+    if request.as_features:
+        series = [
+            replace(v, rows_axis=v.facts.get("first_axis", 0)) if len(v.shape) == 2 else v for v in series
+        ]
+    lengths, leaves = Counter(v.length for v in series), Counter(v.leaf for v in series)
+    axes: dict[int, list[tuple[Variable, Axis]]] = defaultdict(list)
+    for variable in series:
+        if variable.width == 1 and lengths[variable.length] > 1 and not variable.is_spectral:
+            if axis := variable.time_axis(variable.leaf):
+                axes[variable.length].append((variable, axis))
+    signals = []
+    for variable in series:
+        near = axes[variable.length]
+        if any(variable is other for other, _ in near) or variable.data.dtype.kind == "M":
+            continue
+        time = max(
+            near, key=lambda t: (t[0].parent == variable.parent, t[1].seconds is not None), default=None
+        )
+        labels, units, columns = (
+            contents.labels_of(variable),
+            contents.units_of(variable),
+            range(variable.width),
+        )
+        if variable.width == 1:
+            labels = [variable.leaf if leaves[variable.leaf] == 1 else variable.path]
+        elif (
+            not request.as_features
+            and (axis := variable.time_axis(labels[0]))
+            and (labels[0] or axis.seconds)
+        ):
+            time, columns = (variable, axis), columns[1:]
+        split = [split_unit(labels[column]) for column in columns]
+        own_units = tuple(units[column] or unit for column, (_, unit) in zip(columns, split, strict=True))
+        names = tuple(name for name, _ in split)
+        signals.append(_Signal(variable, tuple(columns), names, own_units, contents.rate_of(variable), time))
+    return signals
+
+
+def _chosen(signals: list[_Signal], request: Request, are_channels: bool) -> tuple[list[_Signal], list[str]]:
+    likeliest = _likeliest(signals, are_channels)
+    if request.channels:
+        chosen = [s for name in request.channels for s in _named(name, signals, likeliest, request.name)]
+        lengths = [signal.variable.length for signal in chosen]
+        if len({signal.rate_hz for signal in chosen}) > 1 or min(lengths) < max(lengths) * (
+            1 - are_channels / 2
+        ):
+            raise InputError(
+                f"{listed(request.channels)} of {request.name} differ in length or rate; pick alike ones."
+            )
+        return chosen, []
+    if not likeliest:
+        raise InputError(
+            f"{request.name} holds spectra ({listed([s.variable.path for s in signals])}), not a time record; "
+            "export the time signal, or name a variable with --channels."
+        )
+    if len(likeliest) > 1:
+        options = [s.variable.path for bundle in likeliest for s in bundle]
+        raise InputError(
+            f"{request.name} holds several equally likely signals ({listed(options)}); "
+            f"name those to read with --channels, as in --channels '{options[0]}'."
+        )
+    taken = {signal.variable.path for signal in likeliest[0]}
+    return likeliest[0], [s.variable.path for s in signals if s.variable.path not in taken]
+
+
+def _likeliest(signals: list[_Signal], are_channels: bool) -> list[list[_Signal]]:
+    """The sets of signals that could each be the recording, leaving out those that are clearly less likely."""
+    spectral = {
+        s.variable.length for s in signals if words(s.variable.leaf)[:1] in (("freq",), ("frequency",))
+    }
+    signals = [
+        s
+        for s in signals
+        if s.time or are_channels or not (s.variable.is_spectral or s.variable.length in spectral)
+    ]
+    bundles = [[signal] for signal in signals if signal.variable.width > 1]
+    alike: dict[object, list[_Signal]] = defaultdict(list)
+    longest = {s.rate_hz: s.variable.length for s in sorted(signals, key=lambda s: s.variable.length)}
+    for signal in signals:
+        if signal.variable.width == 1:
+            length = signal.variable.length
+            alike[signal.rate_hz, (are_channels and 2 * length >= longest[signal.rate_hz]) or length].append(
+                signal
+            )
+    for group in alike.values():
+        bundles += _side_by_side(group, are_channels)
+    bundles = [
+        b for b in bundles if not all(is_temperature(s.variable.leaf, s.units[0]) for s in b)
+    ] or bundles
+
+    def size(bundle: list[_Signal]) -> int:
+        return sum(signal.variable.length * len(signal.columns) for signal in bundle)
+
+    largest = max(map(size, bundles), default=0)
+    bundles = [bundle for bundle in bundles if 4 * size(bundle) > largest]
+
+    def merit(bundle: list[_Signal]) -> tuple[float, bool]:
+        rate = bundle[0].rate_hz or 0.0
+        return rate if are_channels else bool(rate), bool(bundle[0].time)
+
+    return [bundle for bundle in bundles if merit(bundle) == max(map(merit, bundles))]
+
+
+def _side_by_side(vectors: list[_Signal], are_channels: bool) -> list[list[_Signal]]:
+    """Vectors of one length and rate are channels of one recording, unless they look like separate runs."""
+    spoken = [{*words(signal.variable.path)} for signal in vectors]
+    if len({signal.variable.leaf for signal in vectors}) < len(vectors):
+        by_parent: dict[str, list[_Signal]] = defaultdict(list)
+        for signal in vectors:
+            by_parent[signal.variable.parent].append(signal)
+        if not all(any(map(_CHANNEL.fullmatch, words(parent)[-2:])) for parent in by_parent):
+            return list(by_parent.values())
+    shared = set.intersection(*spoken)
+    like_channels = all(any(map(_CHANNEL.fullmatch, own)) for own in spoken)
+    like_runs = any(
+        any(map(_RUN.fullmatch, own - shared if like_channels else {*words(s.variable.leaf)}))
+        for own, s in zip(spoken, vectors, strict=True)
+    )
+    are_fields = len({signal.variable.parent for signal in vectors}) == 1 and vectors[0].variable.facts.get(
+        "is_field"
+    )
+    if (
+        are_channels
+        or are_fields
+        or (not like_runs and (like_channels or vectors[0].time or vectors[0].rate_hz))
+    ):
+        return [vectors]
+    return [[signal] for signal in vectors]
+
+
+def _named(name: str, signals: list[_Signal], likeliest: list[list[_Signal]], file: str) -> list[_Signal]:
+    """A channel of the likeliest recording; a variable; one of its columns, as `acc:2`; or a whole group."""
+    usual = [s.only(n) for s in likeliest[0] for n in range(len(s.columns))] if len(likeliest) == 1 else []
+    names = distinct([signal.names[0] for signal in usual])
+    if (place := find_channel(name, names)) is not None:
+        return [replace(usual[place], names=(names[place],))]
+    labelled = [
+        replace(s, names=tuple(own or f"{s.variable.path or 'ch'}:{n + 1}" for n, own in enumerate(s.names)))
+        for s in signals
+    ]
+    wanted = name.strip("/")
+    for keys in ([s.variable.path for s in signals], [s.variable.leaf for s in signals]):
+        if (place := find_channel(wanted, keys)) is not None:
+            return [labelled[place]]
+    columns = [(signal, n) for signal in labelled for n in range(len(signal.columns))]
+    if (place := find_channel(wanted, [signal.names[n] for signal, n in columns])) is not None:
+        return [columns[place][0].only(columns[place][1])]
+    if group := [s for s in labelled if s.variable.parent[:-1].casefold() == wanted.casefold()]:
+        return group
+    known = dict.fromkeys([*names, *(signal.variable.path for signal in signals if signal.variable.path)])
+    raise InputError(f"{file} has no channel or variable {name!r}; it has {listed(list(known), 64)}.")
+
+
+def _timing(signal: _Signal, samples: int, request: Request) -> Timing:
+    if request.as_features or not signal.time:
+        return Timing(signal.rate_hz)
+    variable, axis = signal.time
+    clock, count = Clock(request.name, variable.path or "1", axis), block_rows(variable.width)
+    for start in range(0, samples, count):
+        clock.add(variable.rows(start, min(start + count, samples))[:, 0].astype(float))
+    return clock.timing(signal.rate_hz, request.rate)
+
+
+_Part = tuple[str, Sequence[int], int | None]
+
+
+def _streamed(opener: Opener, parts: Sequence[_Part], samples: int) -> Iterator[np.ndarray]:
+    with opener() as contents:
+        yield from _rows(contents, parts, samples)
+
+
+def _rows(contents: Contents, parts: Sequence[_Part], samples: int) -> Iterator[np.ndarray]:
+    by_path = {variable.path: variable for variable in contents.variables}
+    sources = {path: replace(by_path[path], rows_axis=axis) for path, _, axis in parts}
+    count = block_rows(sum(variable.width for variable in sources.values()))
+    for start in range(0, samples, count):
+        read = {path: variable.rows(start, min(start + count, samples)) for path, variable in sources.items()}
+        if len(read) == 1:
+            ((_path, block),) = read.items()
+            columns = [column for part in parts for column in part[1]]
+            yield block if columns == list(range(block.shape[1])) else block[:, columns]
+        else:
+            yield np.concatenate([read[path].T[list(columns)] for path, columns, _ in parts]).T

@@ -1,0 +1,42 @@
+"""Delimited text, LabVIEW measurement files, spreadsheets and Parquet, all through the one table reader."""
+
+from pathlib import Path
+from typing import Literal
+
+from spanwatch.io.formats import SHEET_SUFFIXES
+from spanwatch.io.request import Request
+from spanwatch.io.tables.recordings import recording_of
+from spanwatch.io.tables.table import Table
+from spanwatch.recording import Recording
+
+
+def read(path: Path, request: Request) -> Recording:
+    return recording_of(*open_table(path, request))
+
+
+def container_of(path: Path) -> Literal["parquet", "workbook", "text"]:
+    """Loggers often call their text .xls, and people call a workbook .csv."""
+    with path.open("rb") as source:
+        head = source.read(128)
+    if head[:4] == b"PAR1":
+        return "parquet"
+    is_office = path.suffix.lower() in SHEET_SUFFIXES or head[30:].startswith(
+        (b"[Content_T", b"_rels", b"xl/")
+    )
+    return "workbook" if head[:4] == b"\xd0\xcf\x11\xe0" or (head[:2] == b"PK" and is_office) else "text"
+
+
+def open_table(path: Path, request: Request) -> tuple[Table, Request]:
+    """The table in a file, and what is left of the request once it has picked a sheet."""
+    container = container_of(path)
+    if container == "parquet":
+        from spanwatch.io.tables.frames import FrameTable
+
+        return FrameTable(path, request.name), request
+    if container == "workbook":
+        from spanwatch.io.tables.workbook import data_sheet
+
+        return data_sheet(path, request)
+    from spanwatch.io.tables.delimited import TextTable
+
+    return TextTable(path, request.name), request

@@ -1,0 +1,120 @@
+"""Universal File Format, data sets 58 and 58b, through pyuff."""
+
+import re
+import tempfile
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyuff
+
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.clock import tidy
+from spanwatch.io.formats.signals import read_signals
+from spanwatch.io.formats.variables import Contents, Variable
+from spanwatch.io.request import CUT_SHORT, Request, distinct
+from spanwatch.io.times import is_day_first, moment_of
+from spanwatch.io.units import size_in
+from spanwatch.recording import Recording
+
+_TIME_RESPONSE, _FREQUENCY = 1, 18
+_FUNCTIONS = {
+    2: "an auto spectrum",
+    3: "a cross spectrum",
+    4: "a frequency response function (a spectrum)",
+    6: "a coherence spectrum",
+    9: "a power spectrum (PSD)",
+    12: "a spectrum",
+}
+_DIRECTIONS = {sign * n: f"{'+-'[sign < 0]}{axis}" for n, axis in enumerate("XYZ", 1) for sign in (1, -1)}
+
+
+def read(path: Path, request: Request) -> Recording:
+    limits.require_unpacked(request.name, path.stat().st_size)
+    sets, is_cut = _functions(path)
+    records = [found for found in sets if _is_time_record(found)]
+    if not records:
+        if not sets:
+            raise InputError(
+                f"{request.name} holds no data set 58; export the time records as UFF 58 or 58b."
+            )
+        held = _FUNCTIONS.get(sets[0]["func_type"], "a spectrum or another derived function")
+        raise InputError(f"{request.name} holds {held}, not a time record; export the time history instead.")
+    variables = []
+    for name, found in zip(_names(records), records, strict=True):
+        values = found["data"][: found["num_pts"]]
+        is_cut |= len(values) < found["num_pts"]
+        # pyuff decodes as UTF-8, which loses the Latin-1 superscript that most analysers write.
+        facts = {
+            "unit": _label(found["ordinate_axis_units_lab"]).replace("s\ufffd", "s²"),
+            "start": _start(found),
+        }
+        step = found["abscissa_inc"] * (size_in(found["abscissa_axis_units_lab"], "time") or 1.0)
+        if found["abscissa_spacing"] and 1e-15 < step < 1e15:
+            facts["rate"] = str(tidy(1 / step, 5e-6))  # the step has six digits
+        elif found is records[0]:
+            variables.append(Variable("", "time (s)", found["x"][: len(values)]))
+        variables.append(Variable("", name, values, facts))
+    recording = read_signals(partial(nullcontext, Contents(variables)), request, are_channels=True)
+    notes = [CUT_SHORT] * is_cut
+    if len(sets) > len(records):
+        notes.append(f"{len(sets) - len(records)} of its functions are not time records and were set aside.")
+    return replace(recording, notes=(*notes, *recording.notes))
+
+
+def _functions(path: Path) -> tuple[list[dict[str, Any]], bool]:
+    """pyuff drops a data set that lacks its closing line, so such a file is closed in a temporary copy."""
+    with path.open("rb") as source:
+        source.seek(max(0, path.stat().st_size - 400))
+        if re.search(rb" {4}-1( {74})?(\r?\n[\s\0\x1a]*)?$", source.read()):
+            return _sets_58(path), False
+    content = path.read_bytes()
+    if not re.search(rb"\n {4}58b", content):
+        content = content[: content.rfind(b"\n") + 1]
+    with tempfile.TemporaryDirectory() as folder:
+        closed = Path(folder, "closed.uff")
+        closed.write_bytes(content + b"    -1\n")
+        return _sets_58(closed), not content.rstrip().endswith(b"    -1")
+
+
+def _sets_58(path: Path) -> list[dict[str, Any]]:
+    file = pyuff.UFF(str(path))
+    return [file.read_sets(int(number)) for number in np.flatnonzero(file.get_set_types() == 58)]
+
+
+def _is_time_record(found: dict[str, Any]) -> bool:
+    over_frequency = found["abscissa_spec_data_type"] == _FREQUENCY or size_in(
+        found["abscissa_axis_units_lab"], "frequency"
+    )
+    return (
+        found["func_type"] in (0, _TIME_RESPONSE)
+        and not over_frequency
+        and not np.iscomplexobj(found["data"])
+    )
+
+
+def _names(records: list[dict[str, Any]]) -> tuple[str, ...]:
+    """From the first field that tells the channels apart."""
+    titles = [_label(found["id1"]).partition(" : ")[0] for found in records]
+    points = [
+        f"{_label(found['rsp_ent_name'])} {found['rsp_node'] or ''} {_DIRECTIONS.get(found['rsp_dir'], '')}"
+        for found in records
+    ]
+    labels = [_label(found["ordinate_axis_lab"]) for found in records]
+    for names in (titles, [" ".join(point.split()) for point in points], labels):
+        if all(names) and len(set(names)) == len(names):
+            return tuple(names)
+    return distinct(titles)
+
+
+def _label(text: str) -> str:
+    return "" if text.strip().upper() == "NONE" else text.strip()
+
+
+def _start(found: dict[str, Any]) -> str:
+    written = found["id3"]
+    return str(moment_of(written) or "") if is_day_first([written]) else ""

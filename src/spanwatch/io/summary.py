@@ -1,0 +1,55 @@
+"""What `info` tells of a recording."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spanwatch.io.request import listed
+from spanwatch.io.units import vibration_channels
+from spanwatch.recording import Recording
+
+_NEARLY_SILENT = 1e-4  # of full scale: three steps of a 16-bit recorder
+
+
+@dataclass(frozen=True)
+class Summary:
+    """For each channel, the root mean square with any offset (None if it is empty), and its missing samples."""
+
+    recording: Recording
+    rms: tuple[float | None, ...]
+    missing: tuple[int, ...]
+    notes: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        recording = self.recording
+        channels = zip(recording.channels, recording.units, self.rms, self.missing, strict=True)
+        return {
+            "rate_hz": recording.rate_hz,
+            "samples": recording.samples,
+            "channels": [dict(zip(("name", "unit", "rms", "missing"), row, strict=True)) for row in channels],
+            "start": recording.start and recording.start.isoformat(),
+            "gaps": [{"index": gap.index, "missing_s": gap.missing_s} for gap in recording.gaps],
+            "notes": list(self.notes),
+        }
+
+
+def summarise(recording: Recording) -> Summary:
+    """Makes one pass over the samples."""
+    energy, counts = np.zeros(len(recording.channels)), np.zeros(len(recording.channels), int)
+    with np.errstate(all="ignore"):
+        for block in recording.blocks():
+            known = np.isfinite(block)
+            whole = known.all()
+            values = block if whole else np.where(known, block, 0)
+            energy += np.einsum("ij,ij->j", values, values, dtype=float)
+            counts += len(block) if whole else known.sum(axis=0)
+        rms = tuple(value if math.isfinite(value) else None for value in np.sqrt(energy / counts).tolist())
+    notes = list(recording.notes)
+    if recording.is_audio and max(value or 0 for value in rms) < _NEARLY_SILENT:
+        notes.append("It is nearly silent; check the microphone and its gain.")
+    used = vibration_channels(recording)
+    if not recording.is_audio and (unused := [name for name in recording.channels if name not in used]):
+        notes.append(f"Not taken for vibration: {listed(unused)}.")
+    return Summary(recording, rms, tuple((recording.samples - counts).tolist()), tuple(notes))

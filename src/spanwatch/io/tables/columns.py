@@ -1,0 +1,240 @@
+"""What each column of a table holds and is for, and rows of cells as numbers."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.axis import is_ramp, is_time_name, suggests_time
+from spanwatch.io.tables.cells import VALUES, Kind, decimal_mark, kind_of, moment, number, seconds, text_of
+from spanwatch.io.tables.layout import Layout, Row
+from spanwatch.io.times import is_day_first
+from spanwatch.io.units import size_in, split_unit, words
+
+Role = Literal["channel", "time", "counter", "status", "text", "empty"]
+
+_COUNTER = re.compile(
+    r"((sample|scan|packet|frame|row|line|record|data|point|seq)s? ?)?"
+    r"(index|idx|counter|count|cnt|number|num|no|nr|id|n|i|sequence)?|unnamed|index level|rn"
+)
+_STATUS_WORD = re.compile(
+    r"valid|status|state|flags?|quality|errors?|alarms?\w*|marker|events?|comments?|notes?|remarks?|labels?"
+    r"|class|target|accuracy|annotations?|trigger|crc|checksum|id|node|activity|rssi|dio|digital|sync|diag"
+)
+_CALENDAR = re.compile(r"year|month|day|hours?|minutes?|seconds?|ms|us|milliseconds?|jahr|monat|tag")
+_RATE = re.compile(r"fs|sampl(e|ing) ?(rate|freq|frequency)( hz)?")
+_NOT_DATA = re.compile(r"(?i)\s*([#%;*/]|(total|sum|mean|average|avg|min|max|rms|std|peak|count|end)\w*\b)")
+
+
+@dataclass(frozen=True)
+class Column:
+    """`opening` holds its first values. Dates count in Unix seconds, and times of day in seconds.
+
+    `day_first` is None where the dates can be read both ways. `grouped` numbers mark their thousands.
+    """
+
+    index: int
+    name: str
+    unit: str | None
+    kind: Kind
+    role: Role = "channel"
+    decimal: str = "."
+    grouped: bool = False
+    day_first: bool | None = True
+    zoned: bool = False
+    opening: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.name or f"column {self.index + 1}"
+
+    @property
+    def states_rate(self) -> bool:
+        return bool(_RATE.fullmatch(" ".join(words(self.name))) and len(set(self.opening.tolist())) == 1)
+
+    def value(self, cell: Any) -> float | None:
+        return seconds(cell, self.day_first) if self.kind in ("date", "clock") else number(cell, self.decimal)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """`values` is (rows, columns). `skipped` rows were not data, and each came before the row it numbers."""
+
+    values: np.ndarray
+    skipped: Sequence[tuple[int, Row]] = ()
+    unreadable: Sequence[tuple[Column, str]] = ()
+
+
+def columns_of(name: str, layout: Layout) -> tuple[Column, ...]:
+    rows = [*layout.sample, *layout.opening[:4]]
+    width = max(*map(len, rows), len(layout.headings))
+    limits.require_channels(name, width, limits.MOST_COLUMNS)
+    cells = [[row[index] for row in rows if index < len(row)] for index in range(width)]
+    kinds = [_kind(column) for column in cells]
+    marks = [
+        decimal_mark(column) if kind == "number" else None for column, kind in zip(cells, kinds, strict=True)
+    ]
+    proven = next((mark for mark in marks if mark in (",", ".")), None)
+    headings = layout.headings
+    if len(headings) == width - 1 and kinds[-1] == "number" and _row_names(layout, kinds[0]):
+        headings = ["", *headings]  # R gives its row names no heading
+    columns = []
+    for index, (own, kind, mark) in enumerate(zip(cells, kinds, marks, strict=True)):
+        label, unit = split_unit(" ".join("".join(headings[index : index + 1]).split()))
+        unit = "".join(layout.units[index : index + 1]).strip("[]()- ") or unit
+        column = Column(index, label, unit, kind, decimal=mark if mark in (",", ".") else proven or ".")
+        if mark == "?":
+            written = "," if any("," in str(cell) for cell in own) else "."
+            column = replace(column, decimal=proven or written, grouped=proven not in (None, written))
+        if kind == "date":
+            day_first = is_day_first(cell for cell in own if isinstance(cell, str))
+            zoned = any(found.tzinfo for cell in own[:3] if (found := moment(cell, day_first)))
+            column = replace(column, day_first=day_first, zoned=zoned)
+        columns.append(column)
+    numeric = [column for column in columns if column.kind != "text"]
+    opening = dict(zip(numeric, parse_rows(layout.opening, columns, numeric).values.T, strict=True))
+    columns = [replace(column, opening=opening.get(column, column.opening)) for column in columns]
+    return tuple(replace(column, role=_role(column, columns)) for column in columns)
+
+
+def _kind(cells: list[Any]) -> Kind:
+    counts: Counter[Kind] = Counter()
+    for cell in cells:
+        if (kind := kind_of(cell)) != "empty":
+            counts[kind] += 1
+            if counts[kind] == 3:
+                break
+    return max(counts, key=lambda kind: (counts[kind], kind != "text"), default="empty")
+
+
+def _row_names(layout: Layout, kind: Kind) -> bool:
+    firsts = [number(row[0]) or 0.0 for row in layout.opening]
+    return kind == "text" or (len(firsts) > 2 and bool((np.diff(firsts) == 1).all()))
+
+
+def _role(column: Column, columns: Sequence[Column]) -> Role:
+    if column.kind in ("date", "clock"):
+        return "time"
+    if column.kind == "text":
+        return "text"
+    spoken = " ".join(words(column.name))
+    is_status = any(map(_STATUS_WORD.fullmatch, spoken.split())) and not size_in(column.unit, "acceleration")
+    values = column.opening[np.isfinite(column.opening)]
+    if column.kind == "empty":
+        return "empty" if is_status or not column.name or spoken == "x value" else "channel"
+    if is_time_name(column.name) or spoken == "x value":
+        return "time"
+    if not len(values):
+        return "channel"
+    whole = not (values % 1).any()
+    rises = 10 * int((values[1:] < values[:-1]).sum()) < len(values)
+    if rises and suggests_time(column.name, column.unit):
+        return "time"
+    if whole and _CALENDAR.fullmatch(spoken):
+        return "time"
+    if whole and rises and column.unit in (None, "RN", "#") and (values[-1] > values[0] or len(values) == 1):
+        if column.name and _COUNTER.fullmatch(spoken) and not column.name[-1].isdigit():
+            return "counter"
+        if (np.diff(values) == 1).all() and len(values) >= (16 if column.name else 3):
+            return "counter"
+    if whole and (is_status or column.states_rate) and (not column.unit or spoken == "rssi" or not is_status):
+        return "status"
+    leads = all(
+        other.kind not in VALUES or not (other.opening % 1).any() for other in columns[: column.index]
+    )
+    has_company = any(other.kind == "number" for other in columns[column.index + 1 :])
+    if rises and (spoken == "t" or (leads and has_company and not column.unit)) and is_ramp(values):
+        return "time"
+    return "channel"
+
+
+def parse_rows(rows: Sequence[Row], columns: Sequence[Column], wanted: Sequence[Column]) -> Chunk:
+    """The `wanted` columns of those rows that are data. Which rows are does not depend on `wanted`."""
+    guard = [column for column in columns[:1] if column.kind != "text" and column not in wanted]
+    values = _plain_values(rows, [*wanted, *guard], len(columns))
+    if values is not None:
+        return Chunk(values[:, : len(wanted)])
+    numeric = [column for column in columns if column.kind != "text" and column.role != "empty"]
+    kept: list[list[float]] = []
+    skipped, unreadable = [], []
+    blanks = 0
+    for row in rows:
+        if not any(map(text_of, row)):
+            blanks += len(row) > numeric[-1].index and len(row) > 1
+            continue
+        if blanks > 1:  # one blank row is layout, but a run of them is a dropout
+            kept += [[math.nan] * len(wanted)] * blanks
+        blanks = 0
+        if not _is_data(row, columns[0], numeric):
+            skipped.append((len(kept), row))
+            continue
+        merged = any(kind_of(cell) == "number" for cell in row[len(columns) :])  # two lines run together
+        parsed = [c.value(row[c.index]) if c.index < len(row) else math.nan for c in wanted]
+        for place, column in enumerate(wanted):
+            if parsed[place] is None or (merged and place):
+                unreadable.append((column, text_of(row[column.index])))
+        kept.append([math.nan if v is None or (merged and p) else v for p, v in enumerate(parsed)])
+    kept += [[math.nan] * len(wanted)] * (blanks if blanks > 1 else 0)
+    return Chunk(np.array(kept, float).reshape(len(kept), len(wanted)), skipped, unreadable)
+
+
+def _plain_values(rows: Sequence[Row], wanted: Sequence[Column], width: int) -> np.ndarray | None:
+    """All rows at once, if nothing in them needs a second look."""
+    lengths = set(map(len, rows))
+    if len(lengths) != 1 or not max((column.index for column in wanted), default=0) < min(lengths) <= width:
+        return None
+    cells = list(zip(*rows, strict=True))
+    values = np.empty((len(wanted), len(rows)))
+    filled = False
+    for into, column in zip(values, wanted, strict=True):
+        own = cells[column.index]
+        if column.kind == "number" and column.decimal == ".":
+            try:
+                into[:] = np.fromiter(map(float, own), float, len(own))
+                filled = True
+                continue
+            except (TypeError, ValueError):
+                pass
+        parsed = list(map(column.value, own))
+        if None in parsed:
+            return None
+        into[:] = parsed
+    return values.T if filled or not np.isnan(values).all(axis=0).any() else None
+
+
+def _is_data(row: Row, first: Column, numeric: Sequence[Column]) -> bool:
+    if first.kind != "text" and kind_of(row[0]) == "text":
+        if first.role != "channel" or _NOT_DATA.match(text_of(row[0])):
+            return False
+    own = [(column, row[column.index]) for column in numeric if column.index < len(row)]
+    if any(kind_of(cell) in VALUES and column.value(cell) is not None for column, cell in own):
+        return True
+    return (
+        len(own) == len(numeric) and all(kind_of(cell) == "empty" for _, cell in own) and first.kind != "text"
+    )
+
+
+def require_wide(name: str, layout: Layout, columns: Sequence[Column]) -> None:
+    """Refuses a table whose rows take turns among sensors, which would read as one jumbled channel."""
+    for column in columns:
+        if column.role in ("text", "status") and {*words(column.name)} & {
+            "sensor",
+            "channel",
+            "node",
+            "axis",
+            "id",
+        }:
+            labels = [text_of(row[column.index]) for row in layout.opening if column.index < len(row)]
+            changes = sum(a != b for a, b in itertools.pairwise(labels))
+            if 3 * changes > len(labels) >= 3 * len(set(labels)) > 3:
+                raise InputError(
+                    f"The rows of {name} take turns among the sensors in column {column.name!r}; "
+                    "save it with a column for each sensor."
+                )

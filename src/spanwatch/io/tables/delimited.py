@@ -1,0 +1,278 @@
+"""Delimited text. Polars parses clean stretches; short files and whatever it refuses go cell by cell."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.request import CUT_SHORT, listed
+from spanwatch.io.tables.cells import MISSING, VALUES, kind_of
+from spanwatch.io.tables.columns import Chunk, Column, parse_rows
+from spanwatch.io.tables.layout import NoTableError, find_layout, spread
+from spanwatch.io.tables.table import Table
+from spanwatch.io.text import encoding_of
+
+SEPARATORS = (",", "\t", ";", "|", " ")
+
+_HEAD = 2**17  # bytes; a file this short is quicker to parse than Polars is to import
+_PIECE = 2**23
+_BY_CELL = 2**15
+_HEAD_LINES = 100
+_PADDING = b"\0\x1a\xff"  # what a memory card or an old editor leaves after the last line
+_COMMENT_MARK = re.compile(r"\s*(?:[#%!]+|//|;(?=\w))\s*")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """The bytes of a text file, which may be gzipped or alone at the top of a ZIP archive."""
+    with path.open("rb") as raw:
+        magic = raw.peek(4)[:4]
+        if magic[:2] == b"\x1f\x8b":
+            import gzip
+
+            with gzip.open(raw) as unpacked:
+                yield unpacked  # type: ignore[misc]
+        elif magic == b"PK\3\4":
+            import zipfile
+
+            with zipfile.ZipFile(raw) as archive:
+                names = [n for n in archive.namelist() if not re.search(r"(^|/)(\.|__MACOSX|meta/)|/$", n)]
+                if len(names) != 1 or not re.search(r"(?i)\.(csv|tsv|txt|dat|asc|lvm)$", names[0]):
+                    raise InputError(
+                        f"{path} is an archive of {listed(names) or 'nothing'}; unpack it first."
+                    )
+                with archive.open(names[0]) as member:
+                    yield member
+        else:
+            yield raw
+
+
+def split(line: str, separator: str) -> list[str]:
+    if separator == " " and '"' not in line:
+        return line.split()
+    if '"' in line and len(line) < csv.field_size_limit():
+        line = line.replace("\t", " ").strip() if separator == " " else line
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return line.split(separator) if line.strip() else []
+
+
+class TextTable(Table):
+    def __init__(self, path: Path, name: str) -> None:
+        self._path, self.name = path, name
+        with opened(path) as source:
+            head = source.read(_HEAD)
+            whole = len(head) < _HEAD
+        ends = head if whole or b"\0" in head[:99] else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+        self._encoding = encoding_of(ends if b"\0" in head[:99] else ends.rstrip(_PADDING) or b" ")
+        self._recoded = self._encoding in ("utf_16", "utf_32") or head.count(b"\r", 0, 4096) > 1 + head.count(
+            b"\n", 0, 4096
+        )
+        lines = self._head_lines(head, whole)
+        if sum(map(str.isprintable, "".join(lines[:20]).replace("\t", " ")[:400])) < 0.9 * len(
+            "".join(lines[:20])[:400]
+        ):
+            raise NoTableError(
+                f"{name} is corrupt, or not in a format that can be read; export it as WAV or CSV."
+            )
+        self._separator = separator = _separator(lines)
+        self.is_labview = lines[0].startswith("LabVIEW Measurement")
+        marked = (
+            (n + 1 for n, line in enumerate(lines) if line.startswith("X_Value"))
+            if self.is_labview
+            else iter(())
+        )
+        layout = find_layout(
+            name,
+            len(lines),
+            cache(lambda place: split(lines[place], separator)),
+            heading_row=lambda place, width: _split_heading(lines[place], separator, width),
+            start=next(marked, None),
+        )
+        super().__init__(name, layout)
+        opening = "\n".join(lines[layout.start : layout.start + 8]) + "\n"
+        self._padded = separator == " " or bool(re.search(rf" [\n{re.escape(separator)}]", opening))
+        self._small = whole
+        if separator == "," and _has_split_decimals(
+            layout.sample, len(layout.headings), lines[layout.start - 1]
+        ):
+            raise InputError(
+                f"{name} seems to use commas both between columns and as decimal marks; "
+                "export it with semicolons between columns, or with decimal points."
+            )
+
+    def _head_lines(self, head: bytes, whole: bool) -> list[str]:
+        if self._recoded or not (whole or head.count(b"\n") >= _HEAD_LINES):
+            head = next(self._stretches(0, 2 * limits.LONGEST_LINE if not whole else _HEAD), b"")
+        elif not whole:
+            head = head[: head.rfind(b"\n")]
+        text = self._decoded(head.rstrip(_PADDING)).removeprefix("\ufeff")
+        return text.replace("\r", "").split("\n")
+
+    def _decoded(self, piece: bytes) -> str:
+        return piece.decode("utf-8" if self._recoded else self._encoding, "replace")
+
+    def _stretches(self, skipped_lines: int, size: int) -> Iterator[bytes]:
+        """Whole lines, about `size` bytes at a time, in an encoding that has ASCII within it."""
+        with opened(self._path) as raw:
+            source: IO[Any] = io.TextIOWrapper(raw, self._encoding, "replace") if self._recoded else raw
+            for _ in range(skipped_lines):
+                source.readline(limits.LONGEST_LINE)
+            while piece := source.read(size):
+                rest = source.readline(limits.LONGEST_LINE)
+                piece = (piece + rest).encode() if self._recoded else piece + rest
+                if len(rest) == limits.LONGEST_LINE and piece[-1] not in _PADDING:
+                    raise InputError(
+                        f"{self.name} has a line longer than the limit of {limits.LONGEST_LINE >> 20} MiB; "
+                        "save it with one row for each sample."
+                    )
+                yield piece
+
+    def pieces(self) -> Iterator[bytes]:
+        size = _HEAD if self._small else _PIECE
+        for number, piece in enumerate(self._stretches(self.layout.start, size)):
+            piece = piece if number else piece.removeprefix(b"\xef\xbb\xbf")
+            yield piece if piece.endswith(b"\n") else self._without_torn_line(piece)
+
+    def _without_torn_line(self, piece: bytes) -> bytes:
+        """A last line that stops within a number would read as a wrong one, such as 1.2 for 1.2e-5."""
+        trimmed = piece.rstrip(_PADDING)
+        start = trimmed.rfind(b"\n") + 1
+        rows = [
+            split(line, self._separator) for line in self._decoded(trimmed[-_BY_CELL:]).splitlines()[-30:]
+        ]
+        torn = len(trimmed) < len(piece) - 1
+        if len(rows) > 2 and start < len(trimmed) and rows[-1] and kind_of(rows[-1][0]) != "text":
+            *before, last = (re.sub(r"^[^.,eE]*", "", row[-1].strip()) for row in rows[1:] if row)
+            torn |= len(rows[-1]) < min(map(len, rows[1:-1]))
+            torn |= len(before) > 20 and len(last) < min(map(len, before)) >= max(map(len, before)) - 1
+            torn |= kind_of(rows[-1][-1]) == "text" != kind_of("".join(rows[-2][-1:]))
+        if torn and CUT_SHORT not in self.notes:
+            self.notes.append(CUT_SHORT)
+        return trimmed[:start] if torn else trimmed
+
+    def parse(self, piece: bytes, wanted: Sequence[Column]) -> Iterator[Chunk]:
+        if self._small or len(piece) <= _BY_CELL or any(column.grouped for column in wanted):
+            yield parse_rows(self._rows(piece), self.columns, wanted)
+        elif (values := self._by_polars(piece, wanted)) is not None:
+            yield Chunk(values)
+        else:
+            start = 0
+            while start < len(piece):
+                end = piece.find(b"\n", start + len(piece) // 16) + 1 or len(piece)
+                if end - start == len(piece):
+                    yield parse_rows(self._rows(piece), self.columns, wanted)
+                else:
+                    yield from self.parse(piece[start:end], wanted)
+                start = end
+
+    def _rows(self, piece: bytes) -> list[list[str]]:
+        text = self._decoded(piece).replace("\r", "")
+        lines = text.removesuffix("\n").split("\n")
+        if '"' in text and self._separator != " ":
+            try:  # a quoted cell may run over several lines, but a stray quote must not swallow them
+                rows = list(csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True))
+            except csv.Error:
+                pass
+            else:
+                return rows
+        return [split(line, self._separator) for line in lines]
+
+    def _by_polars(self, piece: bytes, wanted: Sequence[Column]) -> np.ndarray | None:
+        import polars as pl
+
+        from spanwatch.io.tables.frames import values_of
+
+        parsed = {column.index: column for column in (*self.columns[:1], *wanted) if column.kind != "text"}
+        numbers = {index for index, column in parsed.items() if column.kind in ("number", "empty")}
+        try:
+            frame = pl.read_csv(
+                _unpadded(piece, self._separator) if self._padded else piece,
+                has_header=False,
+                separator=self._separator,
+                schema={str(c.index): pl.Float64 if c.index in numbers else pl.String for c in self.columns},
+                columns=None if len(parsed) == len(self.columns) else sorted(parsed),
+                missing_columns="insert",
+                decimal_comma=any(column.decimal == "," for column in wanted),
+                null_values=[word for word in MISSING if word in self._missing_words()] or None,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if all(frame[str(index)].has_nulls() for index in parsed):
+            if frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+                return None
+        guard = [column for column in parsed.values() if column not in wanted and column.index not in numbers]
+        values = values_of([frame[str(column.index)] for column in (*wanted, *guard)], [*wanted, *guard])
+        return None if values is None else values[:, : len(wanted)]
+
+    def _missing_words(self) -> set[str]:
+        return {cell for row in self.layout.sample for cell in row}
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that leaves the most characters within numbers and dates."""
+    sample = [lines[place][:2000] for place in spread(0, len(lines))]
+    present = [separator for separator in SEPARATORS if any(separator in line for line in sample)]
+    if present[:1] == [","] and _is_one_column(lines, sample):
+        return ";"
+    if len(present) < 2:
+        return present[0] if present else ","
+
+    def score(separator: str) -> int:
+        cells = (cell for line in sample for cell in split(line, separator))
+        return sum(len(cell.replace(" ", "")) + 1 for cell in cells if kind_of(cell) in VALUES) - 2 * (
+            separator == " "
+        ) * len(sample)
+
+    return max(present, key=score)
+
+
+def _is_one_column(lines: list[str], sample: list[str]) -> bool:
+    """Whether lines such as 0,012 are one column with decimal commas rather than two of whole numbers."""
+    pairs = [re.fullmatch(r"\s*[+-]?\d+,(\d+(?:[eE][+-]?\d+)?)\s*", line) for line in sample if "," in line]
+    if sum(map(bool, pairs)) < max(1, 0.8 * len(pairs)):
+        return False
+    heading = next(
+        (line for line in reversed(list(islice(lines, 30))) if re.search(r"[^\W\deE]", line)), None
+    )
+    if heading is not None:
+        return "," not in heading
+    return any(re.match(r"\s*(-0,|[+-]?\d+,(0\d|\d+[eE]))", line) for line in lines[:500])
+
+
+def _has_split_decimals(sample: Sequence[Sequence[str]], named: int, line_above: str) -> bool:
+    named = named or (line_above.count(",") + 1 if re.search(r"[^\W\deE]", line_above) else 0)
+    widest = max(map(len, sample), default=0)
+    if not 1 < named < widest <= 2 * named or any("." in cell for row in sample for cell in row[1:]):
+        return False
+    return any(re.fullmatch(r"0\d+|-0", cell) for row in sample for cell in row)
+
+
+def _split_heading(line: str, separator: str, width: int) -> list[str]:
+    """A heading may be a comment, and need not use the data's separator."""
+    if (mark := _COMMENT_MARK.match(line)) and not line[mark.end() :].startswith(separator):
+        line = line[mark.end() :] if separator != ";" or ";" not in mark[0] else line
+    cells = split(line, separator)
+    if len(cells) == width or (len(cells) > 1 and separator != " "):
+        return cells
+    others = [split(line, other) for other in SEPARATORS[:3] if other in line]
+    others += [re.split(r"\s{2,}", line.strip()), re.split(r"\s+(?![(\[\s])", line.strip())] * (
+        separator == " "
+    )
+    return next((other for other in others if len(other) == width), [line] if separator == " " else cells)
+
+
+def _unpadded(piece: bytes, separator: str) -> bytes:
+    """Takes out the spaces that align columns, which Polars would read as cells or refuse."""
+    codes = np.frombuffer(piece.replace(b"\t", b" ") if separator == " " else piece, np.uint8)
+    ahead = np.append(codes[1:], np.uint8(10))
+    codes = codes[(codes != 32) | ((ahead > 32) & (ahead != ord(separator)))]
+    return codes.tobytes().replace(b"\n ", b"\n").removeprefix(b" ")

@@ -1,0 +1,133 @@
+"""Polars and pandas data frames, and Parquet files."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from spanwatch.io import limits
+from spanwatch.io.request import block_rows, distinct
+from spanwatch.io.tables.columns import Chunk, Column
+from spanwatch.io.tables.layout import OPENING_ROWS, Layout, NoTableError, Row
+from spanwatch.io.tables.table import Table
+from spanwatch.io.times import format_of
+
+
+class FrameTable(Table):
+    def __init__(self, source: pl.DataFrame | Path, name: str) -> None:
+        self._source = source
+        head = self._slice(0, OPENING_ROWS)
+        rows: list[Row] = list(head.rows())
+        if not rows or not head.width:
+            raise NoTableError(f"{name} has no rows; give a recording, with a column for each channel.")
+        headings = ["" if _is_automatic(heading) else heading for heading in head.columns]
+        super().__init__(name, Layout(0, headings, [], [], rows, rows))
+
+    def _slice(self, start: int, count: int) -> pl.DataFrame:
+        if isinstance(self._source, Path):
+            return scan(self._source).slice(start, count).collect()
+        return self._source.slice(start, count)
+
+    def pieces(self) -> Iterator[tuple[int, int]]:
+        source = self._source
+        total = scan(source).select(pl.len()).collect().item() if isinstance(source, Path) else source.height
+        if isinstance(source, Path):
+            limits.require_plausible(self.name, 8 * total * len(self.columns), source.stat().st_size)
+        count = 4 * block_rows(len(self.columns))
+        return ((start, count) for start in range(0, total, count))
+
+    def parse(self, piece: tuple[int, int], wanted: Sequence[Column]) -> Iterator[Chunk]:
+        frame = self._slice(*piece)
+        values = values_of([frame.to_series(column.index) for column in wanted], wanted)
+        if values is None:
+            columns = ([column.value(cell) for cell in frame.to_series(column.index)] for column in wanted)
+            values = np.array(list(columns), float).T
+        yield Chunk(values)
+
+
+def scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+
+
+def _is_automatic(heading: str) -> bool:
+    return heading.startswith(("__index_level_", "Unnamed: "))
+
+
+def as_polars(frame: Any) -> pl.DataFrame:
+    """A pandas index that holds time, or has a name, becomes the first column."""
+    if isinstance(frame, pl.LazyFrame):
+        return frame.collect()
+    if isinstance(frame, pl.Series):
+        return frame.to_frame()
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    columns = list(frame.items()) if frame.ndim == 2 else [(frame.name or 0, frame)]
+    numbered = [name for name, _ in columns] == list(range(len(columns)))
+    named = [(f"ch{n + 1}" if numbered else str(name), cells) for n, (name, cells) in enumerate(columns)]
+    if frame.index.nlevels == 1 and (frame.index.name or frame.index.dtype.kind in "mMf"):
+        named.insert(0, (str(frame.index.name or "time"), frame.index.to_series()))
+    names = distinct([name for name, _ in named])
+    return pl.DataFrame([_series(name, cells) for name, (_, cells) in zip(names, named, strict=True)])
+
+
+def _series(name: str, cells: Any) -> pl.Series:
+    """Column by column through NumPy, since the direct route needs PyArrow."""
+    if cells.dtype.kind in "mM":
+        if getattr(cells.dtype, "tz", None):
+            return pl.Series(
+                name, cells.dt.tz_convert(None).dt.as_unit("ns").to_numpy()
+            ).dt.replace_time_zone("UTC")
+        return pl.Series(name, cells.dt.as_unit("ns").to_numpy())
+    if cells.dtype.kind in "iuf":
+        return pl.Series(name, cells.to_numpy(float, na_value=np.nan))
+    values = cells.astype(object).where(cells.notna(), None)
+    return pl.Series(
+        name,
+        [
+            None if v is None else " ".join(map(str, v)) if isinstance(v, list | tuple) else str(v)
+            for v in values
+        ],
+        pl.String,
+    )
+
+
+def values_of(series: Sequence[pl.Series], columns: Sequence[Column]) -> np.ndarray | None:
+    """(rows, columns) as `Column.value` would give them, or None if some cell needs a closer look."""
+    values = np.empty((len(columns), len(series[0])))
+    for into, cells, column in zip(values, series, columns, strict=True):
+        numbers = _numbers(cells, column)
+        if numbers is None or numbers.null_count() > cells.null_count():
+            return None
+        start = 0
+        for chunk in numbers.get_chunks():
+            into[start : start + len(chunk)] = chunk.to_numpy()
+            start += len(chunk)
+    return values.T
+
+
+def _numbers(cells: pl.Series, column: Column) -> pl.Series | None:
+    if cells.dtype.is_numeric() or cells.dtype == pl.Null:
+        return cells.cast(pl.Float64)
+    if cells.dtype == pl.String and column.kind in ("date", "clock"):
+        first = cells.drop_nulls().first() or ""
+        form = format_of(str(first), day_first=column.day_first is not False)
+        try:
+            if column.kind == "clock":
+                numbers = _seconds(cells.str.to_time(form, strict=False, cache=False))
+            else:
+                numbers = _seconds(cells.str.to_datetime(form, time_unit="us", strict=False, cache=False))
+        except pl.exceptions.PolarsError:
+            return None
+        found, expected = numbers.drop_nulls().head(1).to_list(), column.value(first)
+        return numbers if found and expected is not None and abs(found[0] - expected) < 2e-6 else None
+    return _seconds(cells) if cells.dtype.is_temporal() else None
+
+
+def _seconds(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Time:
+        return cells.cast(pl.Int64) / 1e9
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_nanoseconds() / 1e9
+    return cells.dt.epoch("us") / 1e6

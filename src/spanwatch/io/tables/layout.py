@@ -1,0 +1,191 @@
+"""Where a table's data begin, and which of the rows above them give names and units."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from spanwatch.errors import InputError
+from spanwatch.io.tables.cells import VALUES, Kind, kind_of, number, text_of
+from spanwatch.io.units import is_unit, split_unit
+
+Row = Sequence[Any]
+
+OPENING_ROWS = 64
+_SAMPLED_ROWS = 24
+_HEADER_ROWS = 60
+_LABEL_OF_NAMES = re.compile(r"(?i)(channel|signal|column|sensor)?[ _]?(names?|headers|columns|labels?):?")
+_LABEL_OF_UNITS = re.compile(r"(?i)\W*((y|vertical|channel|eng\w*)[ _.]*)?(units?|einheit)([ _]label)?:?")
+_PROCESSING = re.compile(r"(?i)|avg|smp|min|max|tot|std|tmx|tmn|wvc|[-=_*\s]+")
+
+
+class NoTableError(InputError):
+    """The file holds no rows of numbers."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`start` is the first row of data. `opening` holds the rows from there, and `sample` rows from all over."""
+
+    start: int
+    headings: list[str]
+    units: list[str]
+    preamble: list[list[str]]
+    opening: list[Row]
+    sample: list[Row]
+
+
+def spread(first: int, count: int) -> list[int]:
+    """Row numbers that stand for all of `first` to `count`: every one if they are few."""
+    if count - first <= 2 * _SAMPLED_ROWS:
+        return list(range(first, count))
+    return [first + (count - 1 - first) * step // _SAMPLED_ROWS for step in range(1, _SAMPLED_ROWS + 1)]
+
+
+def find_layout(
+    name: str,
+    count: int,
+    row: Callable[[int], Row],
+    *,
+    heading_row: Callable[[int, int], Row] | None = None,
+    start: int | None = None,
+) -> Layout:
+    """The layout of `count` rows, of which few are looked at.
+
+    `heading_row(number, width)` splits a row above the data, where that differs. `start` is given by formats
+    that mark it.
+    """
+    body = _body({place: row(place) for place in spread(start or 0, count)}, marked=start is not None)
+    if not body:
+        raise NoTableError(
+            f"{name} holds no rows of numbers; give a recording, with a column for each channel."
+        )
+    kinds: dict[int, Kind] = {}
+    for found in reversed(body.values()):
+        kinds = {place: kind for place, kind in enumerate(found) if kind in VALUES} | kinds
+    sample = [row(place) for place in body]
+    width = Counter(map(len, sample)).most_common(1)[0][0]
+    numbered = None
+    if start is None:
+        start = _first_row(row, kinds, width, list(body)[len(body) // 2])
+        if start + 1 < count and _numbers_the_columns(row(start), row(start + 1)):
+            numbered, start = [text_of(cell) for cell in row(start)], start + 1
+    above = [
+        [text_of(cell) for cell in (heading_row(place, width) if heading_row else row(place))]
+        for place in range(max(0, start - 2000), start)
+    ]
+    above = [cells for cells in above if any(cells)]
+    headings, units = (numbered, []) if numbered else _header(above[-_HEADER_ROWS:], list(kinds), width)
+    opening = list(islice(filter(None, map(row, range(start, count))), OPENING_ROWS))
+    sample = [cells for place, cells in zip(body, sample, strict=True) if place >= start]
+    return Layout(start, headings, units, above, opening, sample)
+
+
+def _body(rows: dict[int, Row], *, marked: bool) -> dict[int, list[Kind]]:
+    """The kinds of cell in those rows that are data: most values lie in rows with text in the same places."""
+    shapes: dict[tuple[int, ...], dict[int, list[Kind]]] = {}
+    weights: Counter[tuple[int, ...]] = Counter()
+    for place, cells in rows.items():
+        kinds = list(map(kind_of, cells))
+        texts = tuple(column for column, kind in enumerate(kinds) if kind == "text")
+        labelled = texts[:1] == (0,)  # as the lines of a preamble or footer are
+        if "number" in kinds and not (marked and labelled):
+            shapes.setdefault(texts, {})[place] = kinds
+            weights[texts] += (len(kinds) - len(texts) - kinds.count("empty")) * (1 if labelled else 4)
+    return shapes[weights.most_common(1)[0][0]] if weights else {}
+
+
+def _first_row(row: Callable[[int], Row], kinds: dict[int, Kind], width: int, middle: int) -> int:
+    def found(place: int) -> list[Kind]:
+        cells = row(place)
+        return [kind_of(cells[column]) if column < len(cells) else "empty" for column in kinds]
+
+    def is_heading(place: int) -> bool:
+        return 2 * found(place).count("text") > len(kinds) and len(row(place)) >= width
+
+    def is_data(place: int) -> bool:
+        own = found(place)
+        return (
+            any(kind != "empty" for kind in own)
+            and all(kind in ("empty", usual) for kind, usual in zip(own, kinds.values(), strict=True))
+            and (len(row(place)) >= width or 2 * own.count("empty") < len(own))
+            and not any(map(is_heading, range(place + 1, min(place + 6, middle))))
+        )
+
+    start = next((place for place in range(middle) if is_data(place)), middle)
+    # A first row with one spoilt cell is data all the same.
+    if start and (above := found(start - 1))[0] in VALUES and 2 * above.count("text") <= len(above):
+        return start - (len(row(start - 1)) == width and above.count("text") == 1)
+    return start
+
+
+def _numbers_the_columns(cells: Row, below: Row) -> bool:
+    """Whether a row is the 0, 1, 2 that pandas writes over unnamed columns."""
+    skip = not text_of(cells[0])
+    texts = [text_of(cell) for cell in cells[skip:]]
+    if not any(texts == [str(first + n) for n in range(len(texts))] for first in (0, 1)):
+        return False
+    values = [number(cell) or 0.0 for cell in below[skip:]]
+    could_be_time = texts[0] == "0" and bool(values) and 0 < values[0] < 1 and len(texts) < 3
+    return len(texts) + skip > 1 and any(value % 1 for value in values) and (skip or not could_be_time)
+
+
+def _header(above: list[list[str]], columns: list[int], width: int) -> tuple[list[str], list[str]]:
+    """Names come from the nearest row that names every column differently; units from a row of units."""
+
+    def over_data(cells: list[str]) -> list[str]:
+        return [cells[column] for column in columns if column < len(cells) and cells[column]]
+
+    units: list[str] = []
+    ranked: list[tuple[int, int]] = []
+    for place, cells in reversed(list(enumerate(above))):
+        labels = over_data(cells)
+        if _LABEL_OF_UNITS.fullmatch(cells[0]):
+            units = units or ["", *cells[1:]]
+        elif (
+            not units and _are_units(labels) and any(len(over_data(c)) >= len(labels) for c in above[:place])
+        ):
+            units = cells
+        elif all(map(_PROCESSING.fullmatch, labels)) and (len(set(labels)) < 2 or len(above) > 2):
+            continue
+        elif len(labels) >= max(len(columns) - 1, min(len(columns), 2) - (not cells[0]), 1) or (
+            len(cells) >= width and 2 * len(labels) > len(columns)
+        ):
+            texts = sum(kind_of(label) == "text" for label in labels)
+            stated = any(re.search(r":\s|:$|=.*\d", label) for label in labels[:1]) and len(labels) < 3
+            if _LABEL_OF_NAMES.fullmatch(cells[0]) and len(cells) > 1 and 0 in columns:
+                ranked.append((0, -place))
+            elif not stated and (len(set(labels)) > 1 or len(labels) == 1 or place == len(above) - 1):
+                is_plain = 2 * texts > len(labels) and len(cells) <= 2 * width + 2
+                if is_plain and (2 * len(set(labels)) > len(labels) or len(set(labels)) > 2):
+                    ranked.append((1, -place))
+                elif place >= len(above) - 2 and not any(kind_of(c) in ("date", "clock") for c in labels):
+                    ranked.append((2, -place))
+    if not ranked:
+        return [], units
+    rank, place = min(ranked)[0], -min(ranked)[1]
+    names = above[place]
+    if rank == 0:
+        return (names[1:] if len(names) > width else ["", *names[1:]]), units
+    return _with_groups(names, above[place - 1] if place else []), units
+
+
+def _are_units(labels: list[str]) -> bool:
+    known = sum(is_unit(label) or label[0] + label[-1] in ("[]", "()") for label in labels)
+    lettered = len(set(labels)) == len(labels) > 1 and all(len(label) == 1 for label in labels)
+    return bool(labels) and 2 * known >= len(labels) and not (lettered and known < len(labels))
+
+
+def _with_groups(names: list[str], groups: list[str]) -> list[str]:
+    """Repeated names, such as X, Y, Z twice, take that of their group from the row above."""
+    counts = Counter(split_unit(name)[0] for name in names)
+    if len(groups) < 2 or sum(map(bool, groups)) < 2 or any(kind_of(cell) in VALUES for cell in groups):
+        return names
+    joined, group = [], ""
+    for place, name in enumerate(names):
+        group = groups[place] if place < len(groups) and groups[place] else group
+        repeated = name and counts[split_unit(name)[0]] > 1
+        joined.append(f"{group} {name}".strip() if repeated else name or "".join(groups[place : place + 1]))
+    return joined

@@ -1,0 +1,66 @@
+"""The rate and the start, where the lines above a table state them."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+from spanwatch.io.clock import tidy
+from spanwatch.io.tables.cells import number, text_of
+from spanwatch.io.tables.layout import Layout, Row
+from spanwatch.io.times import is_day_first, moment_of
+from spanwatch.io.units import is_unit, size_in
+
+_RATE = (
+    r"(?:sampl(?:e|ing)|scan|data|acquisition|logging|output data)[ _.]?(?:rate|freq(?:uency)?)|abtast(?:rate|frequenz)"
+    r"|samples per second|(?<![a-z])(?:fs|odr)|^rate"
+)
+_INTERVAL = (
+    r"(?:sampl(?:e|ing)|time|scan|x)[ _.]?(?:interval|period|step|increment)|delta[ _]?[xt]"
+    r"|(?<![a-z])dt|^(?:increment|interval)"
+)
+_STATED = re.compile(
+    rf"(?:(?P<rate>{_RATE})|{_INTERVAL})[ _]?(?:[(\[](?P<before>[^)\]]{{1,12}})[)\]]|(?P<joined>k?hz|[mu]?s)\b)?[\s:=]*"
+    r"(?P<value>\+?\d+(?:\t\d{3}(?= ?hz))?[\d.,]*(?:e[+-]?\d+)?)(?![\d:/-])\s?(?P<after>[^\W\d][\w/]*)?",
+    re.IGNORECASE,
+)
+_START = re.compile(
+    r"(?i)\W*(?P<key>(?:(?:start(?:ed|ing)?|trigger|record(?:ed|ing)|acquisition)[ _]?)?(?:date|time|[ _/]|and)*)"
+    r"[\s:=]+(?P<value>\d[^\t]*(?:\t\d\d?:\d\d[^\t]*)?)"
+)
+
+
+def stated_rate(layout: Layout, decimal: str, given_hz: float | None) -> float | None:
+    """The user's rate stands in for an interval that is only its rounding, as 0.000977 s is for 1024 Hz."""
+    lines = ["\t".join(cells) for cells in layout.preamble]
+    for above, below in zip(layout.preamble[-3:], layout.preamble[-3:][1:], strict=False):
+        lines += [f"{key}\t{value}" for key, value in zip(above, below, strict=False)]
+    for found in filter(None, map(_STATED.search, lines)):
+        text = found["value"].replace("\t", "").rstrip(".,")
+        unit = found["before"] or found["joined"] or found["after"] or ""
+        size = size_in(unit, "frequency" if found["rate"] else "time")
+        value = (number(text, decimal) or 0.0) * (size or 1.0)
+        if (size or not is_unit(unit)) and 1e-15 < value < 1e15:
+            if found["rate"]:
+                return value
+            if given_hz and f"{1 / given_hz:.6f}" == text.replace(",", "."):
+                return given_hz
+            return tidy(1 / value, 5e-6)
+    return None
+
+
+def stated_start(rows: Sequence[Row]) -> datetime | None:
+    """From the last lines that give a date with a time of day, unless its day and month could be swapped."""
+    day = clock = ""
+    for row in rows:
+        found = _START.match("\t".join(filter(None, map(text_of, row)))[:300])
+        if found and found["key"].strip():
+            value = found["value"]
+            if re.match(r"\d\d?:\d\d", value):
+                clock = value.partition("\t")[0]
+            elif re.match(r"\d+[-/. ]\w+[-/. ]\d", value):
+                day, clock = (value.replace("\t", " "), "") if ":" in value else (value, clock)
+    text = f"{day} {clock}"
+    if ":" not in text or (day_first := is_day_first([text])) is None:
+        return None
+    start = moment_of(text, day_first=day_first)
+    return start if start and start.year > 1980 else None

@@ -1,0 +1,218 @@
+"""A table as a recording, or as rows of features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.clock import Clock, Timing
+from spanwatch.io.request import Request, distinct, held, listed
+from spanwatch.io.tables import labview
+from spanwatch.io.tables.columns import Chunk, Column, require_wide
+from spanwatch.io.tables.layout import NoTableError, Row
+from spanwatch.io.tables.preamble import stated_rate, stated_start
+from spanwatch.io.tables.table import Table
+from spanwatch.io.tables.timebase import Timebase, timebases
+from spanwatch.io.units import size_in, words
+from spanwatch.recording import Recording, find_channel
+
+_LABELS = {"file", "group", "state", "start", "start_s", "segment", "locations", "label", "class", "id"}
+
+
+@dataclass
+class _Pass:
+    """What one pass over a table finds. Only its first `pieces` are kept, as `blocks`."""
+
+    blocks: list[np.ndarray] = field(default_factory=list)
+    pieces: int = 0
+    complete: bool = True
+    rows: int = 0
+    skipped: int = 0
+    headers: list[tuple[int, Row]] = field(default_factory=list)
+    unreadable: int = 0
+    example: str = ""
+
+    def count(self, chunk: Chunk) -> None:
+        self.skipped += len(chunk.skipped)
+        self.headers += [
+            (self.rows + n, row[:2]) for n, row in chunk.skipped if row[0] in labview.SEGMENT_KEYS
+        ]
+        if chunk.unreadable and not self.unreadable:
+            self.example = f"{chunk.unreadable[0][1][:30]!r} in {chunk.unreadable[0][0].label}"
+        self.unreadable += len(chunk.unreadable)
+        self.rows += len(chunk.values)
+
+
+def recording_of(table: Table, request: Request) -> Recording:
+    """Parses the table once. Past `HELD_PARSED`, only its times are parsed now, and the rest as it streams."""
+    if not request.as_features:
+        _require_time_record(table)
+    channels, names = _channels(table, request)
+    bases = timebases(table.columns, dated=request.as_features)
+    base = None if request.as_features else next(iter(bases), None)
+    clock = Clock(request.name, base.label, base.axis) if base else None
+    found = _read(table, channels, base, clock)
+    notes = list(table.notes)
+    if found.complete and not base:
+        _drop_blank_end(found)
+    if not request.channels:
+        channels, names = _without_empty(found, channels, names)
+    if not found.rows or not channels:
+        raise NoTableError(f"{request.name} holds no rows of numbers; record or export it again.")
+    timing = Timing() if request.as_features else _timing(table, request, found, clock)
+    if aside := [
+        f"{c.label} ({_why(c)})" for c in table.columns if c not in channels and (c.name or c.role != "empty")
+    ]:
+        notes += [f"Set aside: {listed(aside)}."] * (not request.channels)
+    if found.skipped and not found.headers:
+        notes.append(f"{found.skipped} of its lines held no data and were skipped.")
+    if found.unreadable:
+        notes.append(
+            f"Cells that are not numbers count as missing: {found.unreadable}, such as {found.example}."
+        )
+    start = timing.start or _start(bases) or stated_start(table.layout.preamble)
+    if not start and any(other.is_ambiguous for other in bases):
+        notes.append("The start is unknown: the dates are ambiguous, as either day or month may come first.")
+    first = held(found.blocks)
+    return Recording(
+        blocks=first if found.complete else partial(_streamed, found.blocks, table, found.pieces, channels),
+        samples=found.rows,
+        rate_hz=timing.rate_hz,
+        channels=tuple(names),
+        units=tuple(column.unit for column in channels),
+        name=request.name,
+        start=start,
+        gaps=timing.gaps,
+        notes=(*notes, *timing.notes),
+    )
+
+
+def _why(column: Column) -> str:
+    return column.role if column.role != "channel" else "empty" if column.kind == "empty" else "label"
+
+
+def _require_time_record(table: Table) -> None:
+    first = next(
+        (column for column in table.columns if column.role not in ("counter", "empty")), table.columns[0]
+    )
+    named = size_in(first.unit, "frequency") or words(first.name) in (
+        ("frequency",),
+        ("freq",),
+        ("frequency", "hz"),
+    )
+    rises = len(first.opening) > 2 and bool((np.diff(first.opening) > 0).all())
+    if (named and rises) or labview.measures_frequency(table.layout.preamble):
+        raise InputError(f"{table.name} holds a spectrum, not a time record; export the time signal instead.")
+    require_wide(table.name, table.layout, table.columns)
+
+
+def _channels(table: Table, request: Request) -> tuple[list[Column], list[str]]:
+    """`channels` may also name a column of numbers that would be set aside."""
+    usual = [column for column in table.columns if column.role == "channel"]
+    if request.as_features:
+        usual = [column for column in usual if column.name.lower() not in _LABELS]
+    others = (
+        [c for c in table.columns if c.kind == "number" and c.name and c not in usual]
+        if request.channels
+        else []
+    )
+    names = list(distinct([column.name for column in (*usual, *others)]))
+    if request.channels:
+        columns = [*usual, *others]
+        headed = [f"{name} ({column.unit})" for name, column in zip(names, columns, strict=True)]
+        places = []
+        for wanted in request.channels:
+            place = find_channel(wanted, names)
+            place = (
+                find_channel(wanted.replace("[", "(").replace("]", ")"), headed) if place is None else place
+            )
+            if place is None:
+                raise InputError(
+                    f"{request.name} has no channel {wanted!r}; its channels are {listed(names[: len(usual)], 64)}."
+                )
+            places.append(place)
+        usual, names = [columns[place] for place in places], [names[place] for place in places]
+    if not usual:
+        aside = listed([column.label for column in table.columns if column.role != "empty"])
+        raise NoTableError(f"{request.name} has no column of measurements, only {aside}; give a recording.")
+    if not request.as_features:
+        limits.require_channels(request.name, len(usual))
+    return usual, names
+
+
+def _read(table: Table, channels: list[Column], base: Timebase | None, clock: Clock | None) -> _Pass:
+    found, size = _Pass(), 0
+    keys = list(base.columns) if base else []
+    for piece in table.pieces():
+        found.complete = found.complete and size < limits.HELD_PARSED
+        for chunk in table.parse(piece, [*keys, *channels] if found.complete else keys or channels[:1]):
+            found.count(chunk)
+            if base and clock:
+                clock.add(base.times(chunk.values))
+            if found.complete and len(chunk.values):
+                found.blocks.append(_finite(chunk.values[:, len(keys) :]))
+                size += chunk.values.nbytes
+        found.pieces += found.complete
+    return found
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if (infinite := np.isinf(values)).any():
+        values[infinite] = np.nan
+    return values
+
+
+def _streamed(
+    first: list[np.ndarray], table: Table, pieces: int, channels: list[Column]
+) -> Iterator[np.ndarray]:
+    yield from first
+    for piece in islice(table.pieces(), pieces, None):
+        yield from (_finite(chunk.values) for chunk in table.parse(piece, channels) if len(chunk.values))
+
+
+def _drop_blank_end(found: _Pass) -> None:
+    """Spreadsheets leave rows of bare separators below the data."""
+    while found.blocks and np.isnan(found.blocks[-1][-1]).all():
+        block = found.blocks.pop()
+        kept = int(np.flatnonzero(~np.isnan(block).all(axis=1)).max(initial=-1)) + 1
+        found.blocks += [block[:kept]] * (kept > 0)
+        found.rows -= len(block) - kept
+
+
+def _without_empty(found: _Pass, channels: list[Column], names: list[str]) -> tuple[list[Column], list[str]]:
+    kept = [
+        place
+        for place, column in enumerate(channels)
+        if column.kind != "empty" or not all(np.isnan(block[:, place]).all() for block in found.blocks)
+    ]
+    if len(kept) < len(channels):
+        for place, block in enumerate(found.blocks):
+            found.blocks[place] = block[:, kept]
+    return [channels[place] for place in kept], [names[place] for place in kept]
+
+
+def _timing(table: Table, request: Request, found: _Pass, clock: Clock | None) -> Timing:
+    decimal = "," if any(column.decimal == "," for column in table.columns) else "."
+    stated = stated_rate(table.layout, decimal, request.rate)
+    for column in table.columns:
+        if column.role == "status" and column.states_rate and column.opening[0] > 0:
+            stated = stated or float(column.opening[0]) * (size_in(column.unit, "frequency") or 1.0)
+    if clock:
+        return clock.timing(stated, request.rate)
+    headers = [*((0, row) for row in table.layout.preamble), *found.headers]
+    timing = Timing(stated)
+    if stated and found.headers:
+        timing = replace(
+            timing, gaps=tuple(g for g in labview.segment_gaps(headers, stated) if g.index < found.rows)
+        )
+    return timing
+
+
+def _start(bases: Sequence[Timebase]) -> datetime | None:
+    moments = (base.axis.moment(float(base.opening()[0])) for base in bases if len(base.columns[0].opening))
+    return next(filter(None, moments), None)
