@@ -103,7 +103,7 @@ def _random_effects(scores: np.ndarray, member: np.ndarray) -> tuple[float, floa
 
 
 def _independent_groups(means: np.ndarray) -> float:
-    """The effective count for a first-order autoregression, from the correlation that chance cannot explain."""
+    """The effective count for a first-order autoregression, from the correlation beyond chance."""
     count, centred = len(means), means - means.mean()
     if count < 6 or not centred.any():
         return max(count, 2)

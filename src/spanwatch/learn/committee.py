@@ -1,4 +1,4 @@
-"""Where one linear rule errs, a weighted vote of three that err differently (stacking; Wolpert, 1992)."""
+"""Where one linear rule errs, a weighted vote of rules that err differently (stacking; Wolpert, 1992)."""
 
 from dataclasses import dataclass
 
@@ -82,6 +82,9 @@ def fit_committee(
             slope = np.tensordot(usable, np.exp(log_p) - truth, 2) / len(truth)
             return -np.sum(truth * log_p) / len(truth) + _RIDGE * trial @ trial, slope + 2 * _RIDGE * trial
 
-        weights = minimize(loss, np.ones(3), jac=True, bounds=[(0, None)] * 3).x / scale
+        # The two discriminants are one rule at two widths. Few groups cannot weigh both, so the better votes.
+        better = np.argmax([np.mean(own.argmax(axis=1) == classes[known]) for own in usable[:2]])
+        bounds = [(0, None if member in (better, 2) else 0) for member in range(3)]
+        weights = minimize(loss, np.zeros(3), jac=True, bounds=bounds).x / scale
         held_out = np.tensordot(weights, votes, 1)
     return Committee(Advisers.learn(rows, classes, seed), weights), held_out

@@ -50,7 +50,7 @@ def fit_compensation(
     values = np.where(known, features, 0).astype(float)
     values -= known * values.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     weight = np.ones((len(values), 1)) if known.all() else known.astype(float)
-    # Neighbouring groups share a fold, or drift that merely coincides with the weather would pass for its effect.
+    # Neighbouring groups share a fold, or drift that coincides with the weather would pass for its effect.
     fold = groups * min(4 * _FOLDS, groups.max() + 1) // (groups.max() + 1) % _FOLDS
     parts = [
         _normal_equations(design[fold == k], values[fold == k], weight[fold == k]) for k in np.unique(fold)

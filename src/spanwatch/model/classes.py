@@ -16,7 +16,7 @@ _LARGEST_LOG_ODDS = 1e6
 
 @dataclass(frozen=True)
 class DepthGauge(Stored):
-    """Reads a depth off the features' projection on `weights`, by the curve of `depths_mm` over `readings`."""
+    """Reads a depth off the features' projection on `weights`, where `readings` give `depths_mm`."""
 
     weights: np.ndarray
     readings: np.ndarray

@@ -85,7 +85,7 @@ def model_of_health(
     *,
     confirmed: bool = False,
 ) -> Model:
-    """A model from healthy recordings that are already described. None that is `confirmed` is left out as odd."""
+    """A model from healthy recordings that are already described. `confirmed` keeps odd ones in."""
     further = intake.further if intake and intake.unread else None
     learnt = learn_baseline(descriptions, pipeline, learning.seed, further, confirmed=confirmed)
     locator = _locator(learnt, learning)
