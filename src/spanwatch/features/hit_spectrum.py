@@ -14,7 +14,8 @@ _LEAST_SHARE = 1e-12
 
 _CLIPPING_S = 0.05
 _SINE_PLATEAU = 2.5  # a sine spends 2.3 times as long on the plateau as on the shoulder
-_DISTORTION = 0.2  # of the limit's square for each clipped sample, as for Gaussian sound clipped at 1 sigma
+# Distortion for each clipped sample, over the limit's square: a line through the values for Gaussian sound.
+_DISTORTION, _DISTORTION_SLOPE = 0.04, 0.3
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ def _clipping(attacks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         limit = size[:, -rank]
         plateau, both = ((size > (1 - k * width) * limit[:, None]).sum(axis=1) for k in (1, 2))
         count = np.maximum(count, plateau - rank - _SINE_PLATEAU * (both - plateau))
-    return count / attacks.shape[1], _DISTORTION * count * limit**2
+    share = count / attacks.shape[1]
+    return share, (_DISTORTION + _DISTORTION_SLOPE * share) * count * limit**2
 
 
 @lru_cache(maxsize=16)

@@ -45,7 +45,9 @@ def find_hits(recording: Recording) -> list[Hit]:
     cuts = _cuts(recording, loudness, frames, loudness.frame)
     starts = [start for cut in cuts for start in cut.starts_s.tolist()]
     heights = 10 * np.log10(loudness.power[frames])
-    return [Hit(start, height) for start, height in zip(starts, heights.tolist(), strict=True)]
+    return [
+        Hit(round(start, 6), round(height, 1)) for start, height in zip(starts, heights.tolist(), strict=True)
+    ]
 
 
 def cut_hits(recording: Recording, *, length_s: float) -> Iterator[Cut]:

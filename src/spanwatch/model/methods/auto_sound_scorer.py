@@ -13,7 +13,7 @@ _LEAST_TAIL = (0.6, 0.8)  # the strongest of three signs that each vary as much 
 _SIGNIFICANT = 2.0
 
 # Shares of the baseline's audible bands that noise must leave.
-_TO_JUDGE, _TO_CLEAR, _TO_JUDGE_IF_CLIPPED, _UNHINDERED = 0.35, 0.45, 0.7, 0.85
+_TO_JUDGE, _TO_CLEAR, _TO_JUDGE_IF_CLIPPED, _UNHINDERED = 0.35, 0.45, 0.6, 0.85
 _FEWEST_HITS_IN_NOISE = 4
 
 # Shares of clipped samples beyond the baseline's, and what clipping adds to the spread of each measure.
@@ -53,7 +53,11 @@ class SoundScorer(Scorer):
             notes.append(f"{skipped} of {len(scores)} hits were too faint or too short to judge.")
         if is_hindered or self._is_clipped(hearing):
             # Damage shows less in what is left, so a smaller departure is too much to call healthy.
-            is_suspect = signs.of_recording(hearing.features).signs.max() > _SIGNIFICANT * hearing.share
+            left = signs.of_recording(hearing.features).signs
+            left[DULLNESS] += self._is_clipped(
+                hearing, _CLIPPED
+            )  # clipping takes about that much off the blow
+            is_suspect = left.max() > _SIGNIFICANT * hearing.share
             if is_suspect or hearing.share < _TO_CLEAR or self._is_clipped(hearing, _BADLY_CLIPPED):
                 doubt = self._drowned(hearing)
             else:
