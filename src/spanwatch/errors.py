@@ -9,6 +9,10 @@ class InputError(SpanwatchError, ValueError):
     """A file, an array or a table cannot be used as it is."""
 
 
+class ChannelError(InputError):
+    """A recording's channels or units are not those of the others."""
+
+
 class SettingError(SpanwatchError, ValueError):
     """An option or a setting has a value that is not allowed."""
 

@@ -111,4 +111,4 @@ def _print(evaluation: "Evaluation") -> None:
 
 
 def _shown(figure: "Figure | None", style: str) -> str | None:
-    return figure and f"{figure.value:{style}} ({figure.low:{style}} to {figure.high:{style}})"
+    return f"{figure.value:{style}} ({figure.low:{style}} to {figure.high:{style}})" if figure else None

@@ -62,7 +62,7 @@ def fit_discriminant(rows: np.ndarray, classes: np.ndarray, groups: np.ndarray) 
         plain = fit_plain(rows[~held], numbers)
         for trial, shrinkage in zip(found, _SHRINKAGES, strict=True):
             trial[:, held] = np.inf
-            trial[np.ix_([0, 1], held, seen)] = plain.shrunk(shrinkage).distances(rows[held])
+            trial[np.ix_(np.arange(2), held, seen)] = plain.shrunk(shrinkage).distances(rows[held])
     known = np.isfinite(found[0, 0, np.arange(len(rows)), classes])
     found[:, :, ~known] = np.nan
     losses = [_calibrated(-whole[known] / 2, classes[known], np.zeros(count))[1] for whole, _ in found]

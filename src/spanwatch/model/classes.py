@@ -57,7 +57,7 @@ def learn_classes(labelled: Sequence[Description]) -> tuple[tuple[TrainedClass, 
         locations = () if entry.state == HEALTHY_STATE else tuple(sorted(set(entry.locations)))
         members.setdefault((str(entry.state), locations), []).append(number)
     numbers = np.zeros(len(labelled), dtype=int)
-    classes = []
+    classes: list[TrainedClass] = []
     for (state, locations), own in members.items():
         numbers[own] = len(classes)
         gauges = (_gauge([labelled[k] for k in own], place) for place in locations or (None,))
@@ -91,7 +91,7 @@ def diagnosis_from(
     by_state = chances @ belongs
     best = int(by_state.argmax())
     likeliest = classes[int(np.where(belongs[:, best], log_p, -np.inf).argmax())]
-    depths = [gauge and gauge.read(features) for gauge in likeliest.gauges]
+    depths = [gauge.read(features) if gauge else None for gauge in likeliest.gauges]
     places = [
         Location(
             place, min(float(chances @ [place in own.locations for own in classes]), 1.0), depth_mm=depth

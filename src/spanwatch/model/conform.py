@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from spanwatch import dsp, io
-from spanwatch.errors import InputError
+from spanwatch.errors import ChannelError, InputError
 from spanwatch.model.layout import Layout
 from spanwatch.recording import Gap, Recording, find_channel
 
@@ -48,18 +48,19 @@ def _with_channels(recording: Recording, layout: Layout) -> Recording:
     if recording.channels == unnamed and len(missing) == len(unnamed):
         note = f"Its channels have no names, and were taken in order as {', '.join(layout.channels)}."
         return _noted(replace(recording, channels=layout.channels), note)
-    raise InputError(
+    raise ChannelError(
         f"{recording.name} lacks the channel{'s' * (len(missing) > 1)} {', '.join(missing)}: it has "
         f"{', '.join(recording.channels)}. Channels are matched by name, so name them alike in every file."
     )
 
 
 def _in_units(recording: Recording, layout: Layout) -> Recording:
-    factors, changes = [], {}
+    factors = []
+    changes: dict[str, None] = {}
     for channel, own, wanted in zip(layout.channels, recording.units, layout.units, strict=True):
         factor = io.conversion(own, wanted) if own and wanted and own != wanted else 1.0
         if factor is None:
-            raise InputError(
+            raise ChannelError(
                 f"{recording.name} gives {channel} in {own}, which cannot be converted to the model's "
                 f"{wanted}; export it in {wanted}."
             )

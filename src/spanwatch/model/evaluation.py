@@ -108,7 +108,7 @@ def _cross_validated(
 ) -> tuple[list[Prediction], str]:
     pipeline = plan(inputs, learning, recipe)
     entries = labels.with_channel_names(inputs.entries, pipeline.layout) if supervised else inputs.entries
-    reading, describer = inputs.reading, inputs.describer(pipeline, refuse_extra_channels=True)
+    reading, describer = inputs.reading, inputs.describer(pipeline, learning=True)
     answers = parallel.map(
         describer, entries, jobs=reading.jobs, scheduler=reading.scheduler, progress="Reading"
     )
@@ -153,7 +153,7 @@ class _Trial:
                 fold,
                 one.entry.file,
                 one.group,
-                one.time and one.time.isoformat(),
+                one.time.isoformat() if one.time else None,
                 one.entry.state or HEALTHY_STATE,
                 result.state,
                 str(result.verdict),

@@ -22,7 +22,7 @@ def feature_table(inputs: Any, **options: Unpack[LearningOptions]) -> dict[str, 
     reading, learning, recipe = sort_options(options)
     found = Inputs.gather(inputs, reading)
     pipeline = plan(found, learning, recipe)
-    describer = found.describer(pipeline, refuse_extra_channels=True)
+    describer = found.describer(pipeline, learning=True)
     answers = parallel.map(
         describer, found.entries, jobs=reading.jobs, scheduler=reading.scheduler, progress="Reading"
     )

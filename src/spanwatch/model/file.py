@@ -33,8 +33,8 @@ def read_model(path: Path, kind: type) -> Any:
             document = codec.read_document(archive)
             if document["format"] == FORMAT and document["format_version"] > FORMAT_VERSION:
                 raise ModelFileError(
-                    f"{path} was written by a newer spanwatch, in format version {document['format_version']}; "
-                    f"this one reads up to version {FORMAT_VERSION}, so upgrade it."
+                    f"{path} was written by a newer spanwatch, in format version "
+                    f"{document['format_version']}; this one reads up to version {FORMAT_VERSION}, so upgrade it."
                 )
             model = codec.decoded(document["content"], archive)
         if isinstance(model, kind):

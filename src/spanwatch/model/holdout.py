@@ -66,9 +66,9 @@ def calibration_units(descriptions: Sequence[Description], layout: Layout) -> tu
     if segments < fewest:
         name = segment_name(layout)
         raise InputError(
-            f"Too few healthy recordings: {counted(len(ordered), 'recording')} with {counted(segments, name)} "
-            f"cannot set a threshold; give at least {FEWEST_GROUPS} recordings (ten or more is better), "
-            f"or one long one of {fewest} {name}s."
+            f"Too few healthy recordings: {counted(len(ordered), 'recording')} with "
+            f"{counted(segments, name)} cannot set a threshold; give at least {FEWEST_GROUPS} recordings "
+            f"(ten or more is better), or one long one of {fewest} {name}s."
         )
     size = max(segments / BLOCKS, 2)
     return [block for whole in ordered for block in _blocks(whole, size, layout)], "block"
@@ -170,7 +170,7 @@ def calibrate(held_out: Sequence[HeldOut], folds: Folds) -> tuple[TailsByLength,
     if len({one.group for one in scored}) < 2:
         failed = next(one for one in held_out if not np.isfinite(one.score))
         raise InputError(
-            f"Too few of the healthy recordings can be judged to set a threshold. {failed.file}: {failed.trouble}"
+            f"Too few healthy recordings can be judged to set a threshold. {failed.file}: {failed.trouble}"
         )
     groups = numbered([one.group for one in scored])
     lengths, least = folds.lengths, folds.judges[0].scorer.least_tail()

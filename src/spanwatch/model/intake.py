@@ -40,9 +40,7 @@ class Intake:
         entries = self.inputs.entries
         order = spread_order(len(entries))
         few = len(entries) < BLOCKS // 2
-        describer = self.inputs.describer(
-            self.pipeline, stretches=BLOCKS if few else 1, refuse_extra_channels=True
-        )
+        describer = self.inputs.describer(self.pipeline, stretches=BLOCKS if few else 1, learning=True)
         chosen = [entries[index] for index in order]
         answers = self.journal.map(describer, chosen, self._keys(chosen, few), "Reading")
         held: dict[int, Description] = {}
@@ -63,7 +61,7 @@ class Intake:
         """Held-out scores of the recordings that the sample had no room for."""
         entries = self.inputs.entries
         items = [(entries[index], index / len(entries)) for index in self.unread]
-        scorer = _FurtherScorer(self.inputs.describer(self.pipeline, refuse_extra_channels=True), calibrator)
+        scorer = _FurtherScorer(self.inputs.describer(self.pipeline, learning=True), calibrator)
         keys = self._keys([entry for entry, _ in items], calibrator)
         for answer in self.journal.map(scorer, items, keys, "Calibrating"):
             if answer is not None and self._accepted(*answer[:2]):

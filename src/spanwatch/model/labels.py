@@ -43,13 +43,13 @@ def refuse_untrainable(entries: Sequence[Entry]) -> None:
     for state, own in members.items():
         if len({entry.group or entry.file for entry in own}) < 2:
             raise InputError(
-                f"The state {state!r} has only one group ({own[0].group or 'its one file'}, with {own[0].file}), "
+                f"The state {state!r} has only one group, that of {own[0].file}, "
                 "so nothing of it can be held out; record it in a second group."
             )
 
 
 def refuse_unusable(descriptions: Sequence[Description], problems: dict[str, str]) -> None:
-    """Training goes on without a few broken recordings, but not if their channels differ or a state is lost."""
+    """Training goes on without a few broken recordings, but not if a state is lost with them."""
     try:
         refuse_untrainable([description.entry for description in descriptions])
     except InputError:

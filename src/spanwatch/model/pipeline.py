@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spanwatch import io, locate
-from spanwatch.errors import InputError
+from spanwatch.errors import ChannelError, InputError
 from spanwatch.io.entry import Entry
 from spanwatch.model.conditions import Condition, TemperatureLog, condition_values
 from spanwatch.model.conform import conform, with_rate
@@ -83,14 +83,15 @@ class Opener:
 class Describer:
     """Describes one entry; None if it lies outside the period. Bad input becomes its `problem`.
 
-    `stretches` is how many observations to keep for modes and locations: none for 0.
+    `stretches` is how many observations to keep for modes and locations: none for 0. In `learning`,
+    recordings whose channels differ are a mistake in the input, and stop the job.
     """
 
     pipeline: Pipeline
     opener: Opener
     log: TemperatureLog | None = None
     stretches: int = 0
-    refuse_extra_channels: bool = False
+    learning: bool = False
 
     def __call__(self, entry: Entry) -> Description | None:
         # Data in memory need not travel back from a worker.
@@ -101,6 +102,8 @@ class Describer:
             blank = replace(blank, time=self.opener.start(entry, recording), notes=recording.notes)
             return self._described(recording, blank) if self.opener.wanted(blank.time) else None
         except InputError as error:
+            if self.learning and isinstance(error, ChannelError):
+                raise
             return replace(blank, problem=str(error))
 
     def conformed(self, recording: Recording) -> Recording:
@@ -115,9 +118,10 @@ class Describer:
         if layout.kind != "features":
             raw = with_rate(raw, self.pipeline.given_rate_hz)
         recording = self.conformed(raw)
-        if self.refuse_extra_channels:
+        if self.learning:
             self._refuse_extra_channels(raw)
-        starts, parts = [], []
+        starts: list[np.ndarray] = []
+        parts = []
         observed: dict[int, Any] = {}
         for cut in method.cut(recording, layout):
             parts.append(method.describe(cut) | ({} if cut.faults is None else {"faults": cut.faults}))
@@ -155,7 +159,7 @@ class Describer:
             return
         own = signal_channels(recording, "vibration", pipeline.conditions)
         if len(own) > len(pipeline.layout.channels):
-            raise InputError(
+            raise ChannelError(
                 f"{recording.name} has the channels {', '.join(own)}, but the others have "
                 f"{', '.join(pipeline.layout.channels)}; choose those that all share with --channels."
             )

@@ -36,7 +36,7 @@ class Inputs:
 
     @classmethod
     def gather(cls, inputs: Any, reading: Reading, *, strict: bool = True) -> "Inputs":
-        """Those not known to lie outside the period. Unless `strict`, a name with no time spoils only itself."""
+        """Those not known to be outside the period. Unless `strict`, a bad name spoils only its entry."""
         if reading.time_from_name:
             io.name_pattern(reading.time_from_name)
         found = cls(

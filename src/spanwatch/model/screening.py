@@ -47,7 +47,7 @@ def screen(baseline: Sequence[Description], learner: Learner, *, confirmed: bool
     # Recordings with the same damage would vouch for each other, so all suspects are held out together.
     core = _cross_fitted(_without(first.kept, suspects), learner)
     judge, (tails, _) = learner(core.kept), calibrate(core.held_out, core.folds)
-    odd = {}
+    odd: dict[str, str] = {}
     for description in first.kept:
         if description.entry.file in suspects and not (assessment := judge.assess(description)).unjudged:
             chance = float(tails.at(len(description)).p_value(assessment.score)) * len(first.kept)

@@ -1,6 +1,6 @@
 """The default way to learn labelled states, for any kind of signal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -69,7 +69,7 @@ def learn_states(labelled: Sequence[Description], seed: int) -> StateDiagnoser:
         return np.add.reduceat(values, np.cumsum(counts) - counts) / counts[:, None]
 
     # Each level is single segments or whole recordings: how to pool rows, and their classes and groups.
-    levels = {
+    levels: dict[int, tuple[Callable[..., np.ndarray], np.ndarray, np.ndarray]] = {
         1: (np.asarray, of_row, group_of_row),
         int(np.median(counts)): (by_recording, own_class, groups),
     }

@@ -46,7 +46,7 @@ def support_notes(groups: int, unit: str, kind: str, false_alarm: float) -> list
         notes = [f"The false-alarm rate of {percent(false_alarm)} is set on {held}, each held out in turn."]
     else:
         notes = [
-            f"{held}, each held out in turn, can show a false-alarm rate down to {percent(1 / (groups + 1))}. "
+            f"{held}, held out in turn, can show a false-alarm rate down to {percent(1 / (groups + 1))}. "
             f"The threshold for {percent(false_alarm)} is extrapolated from them with a Student-t tail; "
             f"{needed:,} would show it directly."
         ]

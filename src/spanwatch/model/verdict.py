@@ -57,11 +57,11 @@ class Verdicts:
         if conditioning is None or not (outside := conditioning.outside(description)).any():
             return result
         column = int(outside.sum(axis=0).argmax())
-        name, far = conditioning.names[column], outside.any(axis=1)
+        name, far = conditioning.names[column], outside.max(axis=1)
         values = description.conditions[name][outside[:, column]]
         where = (
-            f"The {name}, {condition_range(name, values.min(), values.max())}, is far outside the learnt range "
-            f"of {condition_range(name, conditioning.lows[column], conditioning.highs[column])}"
+            f"The {name}, {condition_range(name, values.min(), values.max())}, is far outside the "
+            f"learnt range of {condition_range(name, conditioning.lows[column], conditioning.highs[column])}"
         )
         segments = tuple(
             replace(segment, verdict=Verdict.INCONCLUSIVE)

@@ -104,7 +104,7 @@ class Custom(Method):
 
 @dataclass(frozen=True)
 class EstimatorScorer(Scorer):
-    """The estimator's scores, bent by an inverse hyperbolic sine so that a long tail becomes roughly normal."""
+    """The estimator's scores, bent by arcsinh so that a long tail becomes roughly normal."""
 
     estimator: Any
     centre: float
@@ -170,7 +170,9 @@ class EstimatorDiagnoser(Diagnoser):
         for fold in np.unique(folds):
             if len(set(truth[folds != fold])) == len(classes):
                 judge = fitted(np.flatnonzero(folds != fold))
-                held |= {k: _logits(judge, labelled[k].features) for k in np.flatnonzero(folds == fold)}
+                held |= {
+                    k: _logits(judge, labelled[k].features) for k in np.flatnonzero(folds == fold).tolist()
+                }
         sharpness, flat = (1.0, 1.0), np.zeros(len(classes))
         if held:
             own, each = truth[list(held)], list(held.values())
