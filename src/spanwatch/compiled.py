@@ -12,6 +12,8 @@ _unannounced: set[Any] = set()
 
 # Sums may be reordered and fused, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "nogil": True}
+# For indices in hot loops: the test for a negative index would stop a loop from being vectorised.
+unsigned: Any = numba.uint64
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,11 +1,13 @@
 """Each paper's experiment at its full size, on a simulator, beside what the paper reports."""
 
+from collections.abc import Callable
+
 from spanwatch.errors import SettingError
 from spanwatch.experiments.reproduce_beam import reproduce_beam
 from spanwatch.experiments.reproduce_joint import reproduce_joint
 from spanwatch.model.methods.paper_results import Reproduction
 
-_EXPERIMENTS = {"joint": reproduce_joint, "beam": reproduce_beam}
+_EXPERIMENTS: dict[str, Callable[..., Reproduction]] = {"joint": reproduce_joint, "beam": reproduce_beam}
 
 
 def reproduce(experiment: str, *, seed: int = 0, jobs: int | None = None) -> Reproduction:

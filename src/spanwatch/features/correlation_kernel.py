@@ -1,9 +1,8 @@
 """From complex spectra to Pearson's coefficients, while a window is still in the cache."""
 
 import numpy as np
-from numba import uint64
 
-from spanwatch.compiled import kernel
+from spanwatch.compiled import kernel, unsigned
 
 # Single-precision sums run over this many lines, and are then added in double precision.
 _RUN = 1024
@@ -31,17 +30,17 @@ def correlate(spectra: np.ndarray, first: int, count: int, power: bool, out: np.
 def _centred_sizes(parts: np.ndarray, power: bool, out: np.ndarray) -> None:
     """Amplitudes or powers less their mean, at a scale where their squares cannot overflow."""
     size = np.float32(0)
-    for index in range(uint64(len(parts))):
+    for index in range(unsigned(len(parts))):
         size += abs(parts[index])
     scale = np.float32(len(parts) / size if size != 0 else 0)
     total = np.float32(0)
-    for line in range(uint64(len(out))):
-        real, imaginary = scale * parts[uint64(2) * line], scale * parts[uint64(2) * line + uint64(1)]
+    for line in range(unsigned(len(out))):
+        real, imaginary = scale * parts[unsigned(2) * line], scale * parts[unsigned(2) * line + unsigned(1)]
         square = real * real + imaginary * imaginary
         out[line] = square if power else np.sqrt(square)
         total += out[line]
     mean = np.float32(total / len(out))
-    for line in range(uint64(len(out))):
+    for line in range(unsigned(len(out))):
         out[line] -= mean
 
 
@@ -50,7 +49,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for start in range(0, len(left), _RUN):
         run = np.float32(0)
-        for index in range(uint64(start), uint64(min(start + _RUN, len(left)))):
+        for index in range(unsigned(start), unsigned(min(start + _RUN, len(left)))):
             run += left[index] * right[index]
-        total += run
+        total += float(run)
     return total

@@ -7,8 +7,11 @@ operations exist only inside kernels, take a C-ordered float32 array of (rows, L
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
+
+# Callers omit the first parameter of an intrinsic, which type checkers cannot know.
+intrinsic: Any = extending.intrinsic
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

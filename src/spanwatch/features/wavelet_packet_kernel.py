@@ -1,9 +1,8 @@
 """The wavelet packet transform of eight hits at once, one in each lane of a vector register."""
 
 import numpy as np
-from numba import uint64
 
-from spanwatch.compiled import kernel
+from spanwatch.compiled import kernel, unsigned
 from spanwatch.features.lanes import LANES, add_product, load, pack, store, zero
 
 # Outputs of each filter that are computed together. Their eight sums keep the processor's multipliers busy.
@@ -50,8 +49,8 @@ def packet_energies(hits: np.ndarray, taps: np.ndarray, level: int, out: np.ndar
 def _interleave(hits: np.ndarray, first: int, nodes: np.ndarray, start: int) -> None:
     """Spare lanes repeat the last hit."""
     a, b, c, d, e, f, g, h = [hits[min(first + lane, len(hits) - 1)] for lane in range(LANES)]
-    for at in range(uint64(hits.shape[1])):
-        store(nodes, uint64(start) + at, pack((a[at], b[at], c[at], d[at], e[at], f[at], g[at], h[at])))
+    for at in range(unsigned(hits.shape[1])):
+        store(nodes, unsigned(start) + at, pack((a[at], b[at], c[at], d[at], e[at], f[at], g[at], h[at])))
 
 
 @kernel

@@ -13,10 +13,9 @@ from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
-from numba import uint64
 from scipy.linalg import get_blas_funcs
 
-from spanwatch.compiled import kernel
+from spanwatch.compiled import kernel, unsigned
 
 _BATCH_ROWS = 512
 # Smaller factors are dropped, because their products would be subnormal numbers, which are slow.
@@ -113,12 +112,12 @@ class _Pairs:
 def _multiply(
     left: np.ndarray, right: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray
 ) -> None:
-    rows = uint64(out.shape[1])
-    for pair in range(uint64(len(out))):
-        i, j = uint64(first[pair]), uint64(second[pair])
+    rows = unsigned(out.shape[1])
+    for pair in range(unsigned(len(out))):
+        i, j = unsigned(first[pair]), unsigned(second[pair])
         for row in range(rows):
             out[pair, row] = left[0, i, row] * right[0, j, row]
-        for term in range(uint64(1), uint64(len(left))):
+        for term in range(unsigned(1), unsigned(len(left))):
             for row in range(rows):
                 out[pair, row] += left[term, i, row] * right[term, j, row]
 
@@ -131,19 +130,19 @@ def _unfold(
     height, width = inputs.shape
     for i in range(units.shape[0]):
         for p in range(height):
-            row = uint64(top + i * height + p)
+            row = unsigned(top + i * height + p)
             for j in range(i if top == left else 0, units.shape[1]):
-                pair, column = units[i, j], uint64(left + j * width)
-                for q in range(uint64(width)):
+                pair, column = units[i, j], unsigned(left + j * width)
+                for q in range(unsigned(width)):
                     matrix[row, column + q] = sums[pair, inputs[p, q]]
 
 
 @kernel
 def _feed(values: np.ndarray, out: np.ndarray) -> None:
     """A layer's inputs, and ones for its bias."""
-    for index in range(uint64(len(values))):
+    for index in range(unsigned(len(values))):
         source = values[index]
-        for row in range(uint64(out.shape[1])):
+        for row in range(unsigned(out.shape[1])):
             out[index, row] = source[row] if abs(source[row]) > _NEGLIGIBLE else 0.0
     out[-1] = 1
 
@@ -151,9 +150,9 @@ def _feed(values: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def _through_logsig(deltas: np.ndarray, values: np.ndarray) -> None:
     """Multiplies sensitivities by the slopes of units that have these values."""
-    for output in range(uint64(deltas.shape[0])):
-        for unit in range(uint64(deltas.shape[1])):
-            for row in range(uint64(deltas.shape[2])):
+    for output in range(unsigned(deltas.shape[0])):
+        for unit in range(unsigned(deltas.shape[1])):
+            for row in range(unsigned(deltas.shape[2])):
                 value = values[unit, row]
                 delta = deltas[output, unit, row] * value * (np.float32(1) - value)
                 deltas[output, unit, row] = delta if abs(delta) > np.float32(_NEGLIGIBLE) else np.float32(0)

@@ -94,7 +94,7 @@ def _bayesian_search(objective: Objective, dimensions: int, budget: int, seed: i
     random = np.random.RandomState(seed)
     for evaluation in range(budget):
         if evaluation < _RANDOM_STARTS:
-            position = random.uniform(size=dimensions)
+            position: np.ndarray = random.uniform(size=dimensions)
         else:
             # In two dimensions a dense sample of the improvement needs no polishing by gradients.
             with warnings.catch_warnings(action="ignore"):
