@@ -31,6 +31,17 @@ def default_window_s(examples: Sequence[Recording]) -> float:
     return max(wanted, SHORTEST_WINDOW) / rate_hz
 
 
+def window_length(window_s: float, rate_hz: float) -> int:
+    """The number of samples in a window."""
+    length = round(window_s * rate_hz)
+    if length < SHORTEST_WINDOW:
+        raise SettingError(
+            f"A window of {window_s:g} s holds only {length} samples at {rate_hz:g} Hz; "
+            f"set window to {SHORTEST_WINDOW / rate_hz:g} s or more."
+        )
+    return length
+
+
 def cut_windows(recording: Recording, *, window_s: float) -> Iterator[Cut]:
     """Batches of consecutive windows, as finite float32 with each window's first value taken off.
 
@@ -38,12 +49,7 @@ def cut_windows(recording: Recording, *, window_s: float) -> Iterator[Cut]:
     million values, whatever the reader's blocks. `Cut.faults` has the faults that need no baseline.
     """
     rate_hz = _rate_of(recording)
-    length = round(window_s * rate_hz)
-    if length < SHORTEST_WINDOW:
-        raise SettingError(
-            f"A window of {window_s:g} s holds only {length} samples at {rate_hz:g} Hz; "
-            f"set window to {SHORTEST_WINDOW / rate_hz:g} s or more."
-        )
+    length = window_length(window_s, rate_hz)
     most = max(1, _VALUES_IN_BATCH // (length * len(recording.channels)))
     reader = _Reader(recording.blocks())
     found = False

@@ -2,61 +2,79 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import ClassVar, Self
 
 import numpy as np
 
-from spanwatch.features.band_levels import band_power
-from spanwatch.learn.gaussian import Gaussian, fit_gaussian
+from spanwatch.errors import InputError, SettingError
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
-from spanwatch.model.method import Assessment, Method, Scorer
+from spanwatch.model.method import Method, Scorer
+from spanwatch.model.methods.auto_vibration_bands import Bands, plan_bands
+from spanwatch.model.methods.auto_vibration_scorer import learn_scorer
 from spanwatch.recording import Recording
 from spanwatch.segment.cut import Cut
-from spanwatch.segment.windows import cut_windows, default_window_s
+from spanwatch.segment.windows import cut_windows, default_window_s, window_length
 
-
-@dataclass(frozen=True)
-class VibrationScorer(Scorer):
-    gaussian: Gaussian
-
-    def assess(self, description: Description) -> Assessment:
-        scores = np.log(self.gaussian.squared_distance(description.features))
-        return Assessment(scores, float(scores.mean()))
+_BATCHES_TO_PLAN = 2
+_BAND_COUNTS = range(3, 201)
 
 
 @dataclass(frozen=True)
 class AutoVibration(Method):
-    """`window` is in seconds and `band` is (low, high) in hertz."""
+    """`window` is in seconds, `band` is (low, high) in hertz, and `bands` is how many parts it is cut into."""
 
     name: ClassVar[str] = "auto"
     window: float | None = None
     band: tuple[float, float] | None = None
-    edges: tuple[int, ...] = field(default=(), metadata={"setting": False})
+    bands: int = 20
+    plan: Bands | None = field(default=None, metadata={"setting": False})
 
     @property
-    def top_hz(self) -> float:
-        assert self.window
-        return self.edges[-1] / self.window
+    def top_hz(self) -> float | None:
+        return self.band[1] if self.band else None
 
     def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
         assert layout.rate_hz
-        window = self.window or default_window_s(examples)
-        low, high = self.band or (5 / window, 0.4 * layout.rate_hz)
-        edges = np.unique(np.geomspace(max(low * window, 1), high * window, 25).astype(int))
-        return replace(self, window=window, edges=tuple(edges.tolist()))
+        if self.bands not in _BAND_COUNTS:
+            raise SettingError(
+                f"The setting bands is {self.bands}, but it should be {_BAND_COUNTS[0]} to {_BAND_COUNTS[-1]}."
+            )
+        window = default_window_s(examples) if self.window is None else self.window
+        length, powers = window_length(window, layout.rate_hz), []
+        problem = None
+        for example in examples:
+            try:
+                cuts = islice(cut_windows(example, window_s=window), _BATCHES_TO_PLAN)
+                powers.append(np.concatenate([np.abs(cut.spectra) ** 2 for cut in cuts]).mean(axis=0))
+            except InputError as error:
+                problem = error
+        if problem and not powers:
+            raise problem
+        plan = plan_bands(
+            powers,
+            channels=len(layout.channels),
+            length=length,
+            rate_hz=layout.rate_hz,
+            band_hz=self.band,
+            count=self.bands,
+        )
+        band = self.band or (round(plan.edges[0] * plan.bin_hz, 6), round(plan.edges[-1] * plan.bin_hz, 6))
+        return replace(self, window=window, band=band, plan=plan)
 
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
         assert self.window
         return cut_windows(recording, window_s=self.window)
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:
-        levels = np.log(band_power(cut.spectra, np.array(self.edges)) + 1e-30)
-        levels -= levels.mean(axis=1 if levels.shape[1] > 1 else 2, keepdims=True)
-        return {"features": levels.reshape(len(levels), -1)}
+        assert self.plan
+        return self.plan.describe(cut)
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
-        return [f"{channel} band {band}" for channel in layout.channels for band in range(1, len(self.edges))]
+        assert self.plan
+        return self.plan.feature_names(layout.channels)
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
-        return VibrationScorer(fit_gaussian(np.concatenate([one.features for one in baseline])))
+        assert self.plan
+        return learn_scorer(baseline, self.plan, layout.channels)

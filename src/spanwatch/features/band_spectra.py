@@ -1,0 +1,77 @@
+"""Power and cross-spectra in frequency bands, and the frequencies of peaks. Frequencies are bin numbers."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+_PEAK_REACH = 0.2
+_LEAST_PROMINENCE = 4.0
+
+
+def band_edges(low: int, high: int, *, count: int, narrowest: int) -> np.ndarray:
+    """Up to `count` bands, nearly even at the lowest frequencies and even in ratio above them."""
+    knee = high / 20
+    while True:
+        edges = np.rint(np.geomspace(low + knee, high + knee, count + 1) - knee).astype(int)
+        edges = np.maximum(edges, low + narrowest * np.arange(count + 1))
+        if edges[-1] == high or count == 1:
+            return np.minimum(edges, high)
+        count -= 1
+
+
+def subdivided(edges: Sequence[int] | np.ndarray, parts: int) -> np.ndarray:
+    """The edges with each band cut into equal parts."""
+    places = np.arange((len(edges) - 1) * parts + 1) / parts
+    return np.rint(np.interp(places, np.arange(len(edges)), edges)).astype(int)
+
+
+def band_means(power: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """(..., bins) -> (..., bands)."""
+    return np.add.reduceat(power[..., : edges[-1]], edges[:-1], axis=-1) / np.diff(edges).astype(power.dtype)
+
+
+def cross_spectra(spectra: np.ndarray, edges: Sequence[int]) -> np.ndarray:
+    """(windows, channels, bins) -> (windows, bands, channels, channels), the mean of X X^H in each band.
+
+    The real part is symmetric and the imaginary part antisymmetric, so their sum holds both in half the
+    memory; see `hermitian`.
+    """
+    # With T = (1 + i) X, the sum is the plain dot product of X and T as real vectors.
+    plain = spectra.view(spectra.real.dtype)
+    turned = (spectra * spectra.dtype.type(1 + 1j)).view(plain.dtype).swapaxes(-1, -2)
+    bands = [plain[..., 2 * a : 2 * b] @ turned[..., 2 * a : 2 * b, :] / (b - a) for a, b in pairwise(edges)]
+    return np.stack(bands, axis=1)
+
+
+def hermitian(packed: np.ndarray) -> np.ndarray:
+    """The complex matrices of `cross_spectra`."""
+    mirrored = packed.swapaxes(-1, -2)
+    matrices = np.empty(packed.shape, np.result_type(packed.dtype, np.complex64))
+    matrices.real, matrices.imag = (packed + mirrored) / 2, (packed - mirrored) / 2
+    return matrices
+
+
+def peak_ranges(power: np.ndarray, low: int, high: int, *, most: int) -> list[tuple[int, int]]:
+    """The ranges around the most prominent peaks of a mean spectrum of (bins,), lowest first."""
+    bins = np.arange(low, high)
+    half, total = np.maximum(bins // 30, 1), np.concatenate([[0], np.cumsum(power, dtype=float)])
+    starts, ends = np.maximum(bins - half, 0), np.minimum(bins + half + 1, len(power))
+    smooth = (total[ends] - total[starts]) / (ends - starts)
+    found = []
+    for place in np.flatnonzero((smooth[1:-1] > smooth[:-2]) & (smooth[1:-1] >= smooth[2:])) + 1:
+        reach = max(round(_PEAK_REACH * bins[place]), 4)
+        left, right = smooth[max(place - reach, 0) : place], smooth[place + 1 : place + reach + 1]
+        if smooth[place] >= max(left.max(), right.max()):
+            prominence = smooth[place] / max(np.sqrt(left.min() * right.min()), 1e-30)
+            found.append((prominence, int(bins[place] - len(left)), int(bins[place] + len(right) + 1)))
+    return sorted((a, b) for prominence, a, b in sorted(found)[-most:] if prominence > _LEAST_PROMINENCE)
+
+
+def peak_centres(power: np.ndarray, ranges: Sequence[tuple[int, int]]) -> np.ndarray:
+    """(windows, bins) -> (windows, ranges): the centroid of the squared power, which follows a peak smoothly."""
+    centres = np.empty((len(power), len(ranges)))
+    for column, (start, end) in enumerate(ranges):
+        weights = power[:, start:end].astype(float) ** 2 + 1e-300
+        centres[:, column] = weights @ np.arange(start, end) / weights.sum(axis=1)
+    return centres

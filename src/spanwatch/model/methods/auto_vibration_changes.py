@@ -1,0 +1,194 @@
+"""How far vibration has moved from its baseline: in shapes, in levels and in natural frequencies."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from spanwatch.features.band_spectra import hermitian
+from spanwatch.learn.principal_shapes import PrincipalShapes, fit_principal_shapes, levelled
+from spanwatch.model.description import Description
+from spanwatch.model.methods.auto_vibration_bands import Bands
+from spanwatch.stored import Stored
+
+_PRIOR_SAMPLES = 8
+# Small samples and single numbers scatter more than a band's many leaks, so they weigh less.
+_STRONGEST_SHAPE_WEIGHT = 0.5
+_LEVEL_WEIGHT = 0.5
+_FREQUENCY_WEIGHT = 0.2
+_POWER = 3  # of the mean over bands: between a plain mean and the largest
+# What a few degrees of temperature do, which a short baseline does not show.
+_LEAST_LEVEL_DB = 0.25
+_LEAST_SHIFT = 0.005
+_NOISE_DB = 4.0  # how far a level may move with the traffic when it is all sensor noise
+_FAMILIAR = 2.0
+MOST_ALLOWANCE = 2.5
+
+
+@dataclass(frozen=True)
+class Stretches(Stored):
+    """Windows, or means over stretches of them, one to a row. See `Bands.describe` and `Bands.split`."""
+
+    levels: np.ndarray
+    peaks: np.ndarray
+    spectrum: np.ndarray
+    cross: np.ndarray
+
+    @classmethod
+    def of(cls, description: Description, rows: np.ndarray, bands: Bands) -> Self:
+        arrays = description.arrays
+        return cls(*bands.split(description.features[rows]), arrays["spectrum"][rows], arrays["cross"][rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Stretches"]) -> Self:
+        return cls(*(np.concatenate([getattr(part, one.name) for part in parts]) for one in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def mean(self, weights: np.ndarray | None = None) -> "Stretches":
+        """One row, in which a loud window counts no more than a quiet one."""
+        even = replace(self, cross=levelled(self.cross))
+        arrays = (getattr(even, one.name) for one in fields(self))
+        if weights is None:
+            return Stretches(*(values.mean(axis=0, keepdims=True) for values in arrays))
+        return Stretches(*(np.average(values, 0, weights, keepdims=True).astype("f4") for values in arrays))
+
+
+@dataclass(frozen=True)
+class Scatter(Stored):
+    """The baseline's mean and variance, element by element."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray, *, pooled: bool = True) -> Self:
+        """With few rows, each variance leans on those of its neighbours along the last axis."""
+        count = len(rows)
+        own = rows.var(axis=0) * (count + 1) / max(count - 1, 1)
+        if pooled:
+            padded = np.pad(own, [(0, 0)] * (own.ndim - 1) + [(3, 3)], mode="symmetric")
+            near = np.lib.stride_tricks.sliding_window_view(padded, 7, axis=-1).mean(axis=-1)
+            own = own + (near - own) * _PRIOR_SAMPLES / (count - 1 + _PRIOR_SAMPLES)
+        return cls(rows.mean(axis=0), own + 1e-12)
+
+
+@dataclass(frozen=True)
+class Changes(Stored):
+    """The baseline as the channels in `used` see it. `shapes` has one for each group with two or more."""
+
+    bands: Bands
+    used: np.ndarray
+    shapes: tuple[PrincipalShapes, ...]
+    levels: Scatter
+    noise: np.ndarray
+    peaks: Scatter
+    traffic: Scatter
+
+    @classmethod
+    def learn(cls, sample: Stretches, bands: Bands, used: np.ndarray) -> Self:
+        return cls(
+            bands,
+            used,
+            tuple(fit_principal_shapes(matrices) for _, matrices in by_group(sample, bands, used)),
+            Scatter.of(_contrasts(sample.levels[..., used])),
+            noise_share(sample.levels[..., used].mean(axis=0)),
+            Scatter.of(sample.peaks, pooled=False),
+            Scatter.of(_shared_spectrum(sample, used)),
+        )
+
+    def scores(
+        self, seen: Stretches, shortness: np.ndarray | float, clear: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The logarithm of a mean squared deviation for each row, over the bands that are `clear`.
+
+        `shortness` is how many times shorter each row is than the baseline's stretches.
+        """
+        parts = [
+            *self.shape_changes(seen),
+            _LEVEL_WEIGHT * np.mean(self.level_changes(seen)[1] ** 2, axis=-1),
+        ]
+        cells = np.stack(parts, axis=-1)[:, slice(None) if clear is None else clear].reshape(len(seen), -1)
+        cells = cells / self.allowance(seen, shortness)[:, None]
+        total = np.sum(cells.astype(float) ** _POWER, axis=1)
+        total += (_FREQUENCY_WEIGHT * self.frequency_change(seen)[1] ** 2) ** _POWER * max(
+            len(self.shapes), 1
+        )
+        return np.log(total / cells.shape[1] + 1e-30) / _POWER - np.log(shortness)
+
+    def shape_changes(self, seen: Stretches) -> Iterator[np.ndarray]:
+        """Two (rows, bands) mean squares for each group: of all leaks, and of the strongest shape's in phase.
+
+        A small local loss of stiffness shows in the second alone, and would be lost among the first.
+        """
+        for shapes, (members, matrices) in zip(
+            self.shapes, by_group(seen, self.bands, self.used), strict=True
+        ):
+            squares = shapes.deviations(matrices) ** 2
+            yield squares.mean(axis=(2, 3))
+            yield _STRONGEST_SHAPE_WEIGHT * squares[:, :, 0, : len(members) - 1].mean(axis=2)
+
+    def level_changes(self, seen: Stretches) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, bands, used channels), in dB and in standard deviations."""
+        levels = seen.levels[..., self.used]
+        change = _contrasts(levels) - self.levels.mean
+        noise = np.maximum(noise_share(levels), self.noise)
+        if levels.shape[-1] > 1:
+            noise = np.maximum(noise, noise.mean(axis=-1, keepdims=True))
+        else:
+            change -= median(change, axis=1)
+        return change, change / np.sqrt(self.levels.variance + _LEAST_LEVEL_DB**2 + (_NOISE_DB * noise) ** 2)
+
+    def frequency_change(self, seen: Stretches) -> tuple[np.ndarray, np.ndarray]:
+        """(rows,) the middle shift of the peaks, as a fraction and in standard deviations.
+
+        A machine can move one peak, but only the structure moves most of them.
+        """
+        if not self.bands.peaks:
+            return np.zeros(len(seen)), np.zeros(len(seen))
+        shifts = seen.peaks - self.peaks.mean
+        deviations = shifts / np.sqrt(self.peaks.variance + _LEAST_SHIFT**2)
+        return np.expm1(median(shifts, axis=1)[:, 0]), median(deviations, axis=1)[:, 0]
+
+    def allowance(self, seen: Stretches, shortness: np.ndarray | float) -> np.ndarray:
+        """(rows,) factors on the variance, for loads that the baseline never felt.
+
+        They show in the spectrum that all channels share. Great damage shows there too, hence the limit.
+        """
+        if self.used.sum() < 2:
+            return np.ones(len(seen))
+        change = _shared_spectrum(seen, self.used) - self.traffic.mean
+        deviations = np.abs(change - median(change, axis=1)) / np.sqrt(self.traffic.variance)
+        novelty = np.pi / 2 * deviations.mean(axis=1) ** 2 / shortness
+        return np.clip(novelty / _FAMILIAR, 1, MOST_ALLOWANCE)
+
+
+def by_group(seen: Stretches, bands: Bands, used: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The used channels of each group that has two or more, and their complex cross-spectra."""
+    for group, members in enumerate(bands.groups):
+        kept, packed = used[members], seen.cross[:, group]
+        if kept.sum() > 1:
+            yield members[kept], hermitian(packed if kept.all() else packed[..., kept, :][..., kept])
+
+
+def noise_share(levels: np.ndarray) -> np.ndarray:
+    """The part of each band's power that may be the sensor's noise, taking its quietest band for that."""
+    return 10 ** ((levels.min(axis=-2, keepdims=True) - levels) / 10)
+
+
+def median(values: np.ndarray, axis: int) -> np.ndarray:
+    """Keeps the axis. On small arrays it is several times quicker than NumPy's."""
+    ordered, count = np.sort(values, axis=axis), values.shape[axis]
+    return (ordered.take([count // 2], axis=axis) + ordered.take([(count - 1) // 2], axis=axis)) / 2
+
+
+def _contrasts(levels: np.ndarray) -> np.ndarray:
+    """Each channel against the others, which cancels the load. A lone channel has only its other bands."""
+    return levels - levels.mean(axis=-1 if levels.shape[-1] > 1 else -2, keepdims=True)
+
+
+def _shared_spectrum(seen: Stretches, used: np.ndarray) -> np.ndarray:
+    shared = seen.spectrum[..., used].mean(axis=-1)
+    return shared - shared.mean(axis=1, keepdims=True)

@@ -1,0 +1,257 @@
+"""Scores vibration against its baseline from the channels and windows that are sound, and says why."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.model.description import Description
+from spanwatch.model.method import Assessment, Scorer, SpectrumBand
+from spanwatch.model.methods.auto_vibration_bands import Bands
+from spanwatch.model.methods.auto_vibration_changes import Changes, Stretches, by_group
+from spanwatch.model.methods.auto_vibration_faults import Habits, SoundSensors, choose, relief_db, suffice
+from spanwatch.results import Fault
+from spanwatch.segment.cut import FAULT_KINDS
+from spanwatch.segment.sensors import DEAD, HUMMING, UNPLUGGED
+
+_FEWEST_STRETCHES = 24
+_MOST_STRETCHES = 240
+_VALUES_AT_ONCE = 1 << 19
+_SUBSETS_KEPT = 16
+_TOO_QUIET_DB = 15.0
+_HUM_REACH = 0.1  # of a line's frequency
+_WORTH_TELLING = 4.0  # standard deviations
+_MOST_REASONS = 3
+
+
+@dataclass(frozen=True)
+class _Sound:
+    """The part of a recording that can be judged: these windows, channels and bands, and their mean."""
+
+    rows: np.ndarray
+    used: np.ndarray
+    codes: np.ndarray
+    mean: Stretches | None = None
+    clear: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class VibrationScorer(Scorer):
+    """`sample` holds baseline stretches of `length` windows, from which `whole` was learnt.
+
+    They are kept so that the baseline can be learnt again without a channel that has failed.
+    """
+
+    channels: tuple[str, ...]
+    sample: Stretches
+    length: float
+    whole: Changes
+    habits: Habits
+    sensors: SoundSensors
+
+    def assess(self, description: Description) -> Assessment:
+        sound = self._sound(description)
+        faults = tuple(
+            Fault(name, FAULT_KINDS[code])
+            for name, code in zip(self.channels, sound.codes, strict=True)
+            if code
+        )
+        scores = np.full(len(description), np.nan)
+        if sound.mean is None:
+            return Assessment(scores, np.nan, faults, unjudged=self._why_unjudged(sound))
+        changes, offset, slope = self._changes(sound.used)
+        shortness = max(self.length / len(sound.rows), 1)
+        for rows in _batches(sound.rows, description):
+            # The mean rides along as a last row, since small arrays cost by the call.
+            seen = Stretches.joined([Stretches.of(description, rows, changes.bands), sound.mean])
+            found = changes.scores(seen, np.r_[np.full(len(rows), self.length), shortness], sound.clear)
+            scores[rows], score = offset + slope * found[:-1], offset + slope * found[-1]
+        notes = tuple(self._notes(description, sound, float(changes.allowance(sound.mean, shortness)[0])))
+        return Assessment(scores, float(score), faults, notes, doubt=self._doubt(description, sound))
+
+    def explain(self, description: Description) -> tuple[str, ...]:
+        sound = self._sound(description)
+        if sound.mean is None:
+            return ()
+        changes, wider = self._changes(sound.used)[0], np.sqrt(max(self.length / len(sound.rows), 1))
+        found = [
+            *self._frequency_reasons(changes, sound.mean),
+            *self._shape_reasons(changes, sound.mean),
+            *self._level_reasons(changes, sound.mean),
+        ]
+        found = [one for one in found if sound.clear is None or one[1] < 0 or sound.clear[one[1]]]
+        best: dict[int, str] = {}
+        for size, band, text in sorted(found, reverse=True):
+            if not best or size / wider > _WORTH_TELLING:
+                best.setdefault(band, f"{text} ({size / wider:.0f} times its healthy scatter).")
+        return tuple(best.values())[:_MOST_REASONS]
+
+    def spectra(self, description: Description) -> tuple[SpectrumBand, ...]:
+        sound, bands = self._sound(description), self.whole.bands
+        if sound.mean is None:
+            return ()
+        healthy, observed = self.sample.spectrum[..., sound.used], sound.mean.spectrum[0][:, sound.used]
+        healthy = healthy - healthy.mean(axis=(1, 2), keepdims=True)
+        observed = observed - np.median(observed - healthy.mean(axis=0))
+        low, high = np.quantile(healthy, (0.025, 0.975), axis=0)
+        centres_hz = (bands.fine_edges[1:] + bands.fine_edges[:-1] - 1) / 2 * bands.bin_hz
+        moved = np.abs(self._changes(sound.used)[0].level_changes(sound.mean)[1][0]).max(axis=0)
+        names = np.array(self.channels)[sound.used]
+        return tuple(
+            SpectrumBand(str(names[k]), centres_hz, observed[:, k], low[:, k], high[:, k])
+            for k in np.argsort(-moved)
+        )
+
+    def _sound(self, description: Description) -> _Sound:
+        bands, wanted = self.whole.bands, self.whole.used
+        spoilt, codes = self.habits.review(description.arrays["faults"])
+        clean, used = choose(spoilt, wanted)
+        rows = np.flatnonzero(clean)
+        if not len(rows):
+            return _Sound(rows, used, codes)
+        mean = _mean(description, rows, bands)
+        tones = description.arrays["tones"][rows].mean(axis=0, dtype=np.float32)
+        found = self.sensors.faults(mean, tones, used, len(rows))
+        hum, clear = self.sensors.hum(description.arrays["mains"][rows].mean(axis=0)) & used, None
+        humming = hum.any(axis=0) & (found == 0)
+        if suffice(used & (found == 0) & ~humming, wanted):
+            found[humming] = HUMMING
+        elif humming.any():
+            # Hum in most channels costs the bands around it instead.
+            codes[humming] = HUMMING
+            lines, edges = np.array(bands.mains)[hum.any(axis=1), None], np.array(bands.edges)
+            clear = np.all(
+                (edges[1:] < lines * (1 - _HUM_REACH)) | (edges[:-1] > lines * (1 + _HUM_REACH)), axis=0
+            )
+        used, codes = used & (found == 0), np.where(found > 0, found, codes)
+        enough = suffice(used, wanted) and (clear is None or clear.any())
+        return _Sound(rows, used, codes, mean if enough else None, clear)
+
+    @cached_property
+    def _subsets(self) -> dict[bytes, tuple[Changes, float, float]]:
+        return {}
+
+    def _changes(self, used: np.ndarray) -> tuple[Changes, float, float]:
+        """The baseline of these channels, with the offset and slope that put its scores on the usual scale."""
+        if np.array_equal(used, self.whole.used):
+            return self.whole, 0.0, 1.0
+        key = used.tobytes()
+        if key not in self._subsets:
+            if len(self._subsets) >= _SUBSETS_KEPT:
+                self._subsets.clear()
+            changes = Changes.learn(self.sample, self.whole.bands, used)
+            usual, own = self.whole.scores(self.sample, 1.0), changes.scores(self.sample, 1.0)
+            slope = min(float(usual.std() / (own.std() + 1e-9)), 1.0)
+            self._subsets[key] = changes, float(usual.mean() - slope * own.mean()), slope
+        return self._subsets[key]
+
+    def _why_unjudged(self, sound: _Sound) -> str:
+        if np.isin(sound.codes[self.whole.used], (DEAD, UNPLUGGED)).all():
+            return "No channel shows any vibration above its own noise; check the recorder, or record under load."
+        return "Too few sensors are sound to judge from; mend them and record again."
+
+    def _doubt(self, description: Description, sound: _Sound) -> str | None:
+        assert sound.mean
+        if 2 * len(sound.rows) < len(description):
+            return "Sensor faults spoil most of it, and the rest shows no damage; mend them and record again."
+        fall_db = np.min((self.sensors.relief_db - relief_db(sound.mean)[0])[sound.used])
+        if fall_db > _TOO_QUIET_DB:
+            return (
+                f"The vibration stands {fall_db:.0f} dB less above the noise than in the baseline, "
+                "which could hide damage; record under more load."
+            )
+        return None
+
+    def _notes(self, description: Description, sound: _Sound, allowance: float) -> Iterator[str]:
+        if not sound.used.all():
+            yield f"Judged from {sound.used.sum()} of {len(self.channels)} channels."
+        if lost := len(description) - len(sound.rows):
+            yield f"Sensor faults spoil {lost} of its {len(description)} windows, which were set aside."
+        if sound.clear is not None:
+            yield "The bands around the mains hum were set aside."
+        if allowance > 1.5:
+            yield "Its overall spectrum is unlike the baseline's, as under other traffic, so the limit was widened."
+
+    def _frequency_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
+        shift, size = (float(values[0]) for values in changes.frequency_change(mean))
+        if size:
+            yield abs(size), -1, f"The spectrum's peaks {'rose' if shift > 0 else 'fell'} by {abs(shift):.1%}"
+
+    def _shape_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
+        groups = by_group(mean, changes.bands, changes.used)
+        for shapes, (members, matrices) in zip(changes.shapes, groups, strict=True):
+            for band, (gains, sizes) in enumerate(zip(*shapes.gain_changes(matrices[0]), strict=True)):
+                k = np.abs(sizes).argmax()
+                yield (
+                    abs(sizes[k]),
+                    band,
+                    f"From {changes.bands.label(band)} the shape of vibration changed, most at "
+                    f"{self.channels[members[k]]}, which moves {float(f'{100 * abs(gains[k]):.2g}'):g}% "
+                    f"{'more' if gains[k] > 0 else 'less'} than the other channels predict",
+                )
+
+    def _level_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
+        names = np.array(self.channels)[changes.used]
+        others = "the other channels" if len(names) > 1 else "its other bands"
+        for band, (change, sizes) in enumerate(
+            zip(*(v[0] for v in changes.level_changes(mean)), strict=True)
+        ):
+            k = np.abs(sizes).argmax()
+            yield (
+                abs(sizes[k]),
+                band,
+                f"From {changes.bands.label(band)}, {names[k]} {'rose' if change[k] > 0 else 'fell'} by "
+                f"{abs(change[k]):.1f} dB against {others}",
+            )
+
+
+def learn_scorer(baseline: Sequence[Description], bands: Bands, channels: tuple[str, ...]) -> VibrationScorer:
+    if len(baseline) > _MOST_STRETCHES:
+        baseline = [baseline[k] for k in np.linspace(0, len(baseline) - 1, _MOST_STRETCHES).astype(int)]
+    habits = Habits.learn([one.arrays["faults"] for one in baseline])
+    spoilt = [habits.review(one.arrays["faults"])[0] for one in baseline]
+    everything = np.concatenate(spoilt)
+    used = everything.mean(axis=0) < 0.5
+    if used.any() and everything[:, used].any(axis=1).mean() > 0.5:
+        used = choose(everything, used)[1]
+    clean = [np.flatnonzero(~own[:, used].any(axis=1)) for own in spoilt]
+    if not used.any() or sum(map(len, clean)) < 2:
+        faults = np.concatenate([one.arrays["faults"] for one in baseline])
+        kind = FAULT_KINDS[np.bincount(faults.ravel(), minlength=2)[1:].argmax() + 1]
+        raise InputError(
+            f"The channels of the healthy recordings, such as {baseline[0].entry.file}, are mostly {kind}; "
+            "check the sensors and record again."
+        )
+    # Few recordings are cut into stretches, so that there are enough to show their scatter.
+    longest = max(sum(map(len, clean)) / _FEWEST_STRETCHES, 1)
+    stretches = [
+        (one, part)
+        for one, rows in zip(baseline, clean, strict=True)
+        if len(rows)
+        for part in np.array_split(rows, max(int(len(rows) / longest), 1))
+    ]
+    sample = Stretches.joined([_mean(one, rows, bands) for one, rows in stretches])
+    mains = np.median([one.arrays["mains"][rows].mean(axis=0) for one, rows in stretches], axis=0)
+    return VibrationScorer(
+        channels,
+        sample,
+        float(np.median([len(rows) for _, rows in stretches])),
+        Changes.learn(sample, bands, used),
+        habits,
+        SoundSensors.learn(sample, mains, bands, used),
+    )
+
+
+def _batches(rows: np.ndarray, description: Description) -> list[np.ndarray]:
+    size = max(_VALUES_AT_ONCE // description.arrays["cross"][0].size, 1)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _mean(description: Description, rows: np.ndarray, bands: Bands) -> Stretches:
+    batches = _batches(rows, description)
+    means = [Stretches.of(description, batch, bands).mean() for batch in batches]
+    return (
+        means[0] if len(means) == 1 else Stretches.joined(means).mean(np.array([len(one) for one in batches]))
+    )
