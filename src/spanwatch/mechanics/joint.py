@@ -108,7 +108,8 @@ class Radiation:
 
     def pressure(self, position_m: float, sideways: float) -> np.ndarray:
         """(frequencies,) in Pa for a newton downward, with `sideways` newtons along the road."""
-        return sum(
-            share * modes.bending.shapes(position_m)[0] @ response
-            for share, modes, response in zip((1, sideways), self._modes, self._responses, strict=True)
+        down, along = (
+            modes.bending.shapes(position_m)[0] @ response
+            for modes, response in zip(self._modes, self._responses, strict=True)
         )
+        return down + sideways * along

@@ -12,7 +12,7 @@ Trace = dict[str, Any]
 
 INK, GREY = "#1b2430", "#66707c"
 HIDDEN_AXIS = {"visible": False, "fixedrange": True}
-LOG_AXIS = {"type": "log", "exponentformat": "none", "minorloglabels": "complete"}
+LOG_AXIS = {"type": "log", "dtick": "D2", "exponentformat": "none", "minorloglabels": "complete"}
 _NARROW = 15
 _COLOURS = ("#0b62a4", "#c2570c", "#12785a", "#8a4a9e", GREY, "#a37b00")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")

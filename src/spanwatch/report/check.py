@@ -98,17 +98,20 @@ class Findings:
         shown = [
             Section(
                 f"{result.file}: {result.verdict}",
-                details(result, self.model, description, rate=self.rate),
+                details(result, self.model, description, rate=self.rate, drawing=number > 0),
                 folded=number > 0,
             )
             for number, (_, _, result, description) in enumerate(chosen)
         ]
         overview: list[Part] = [evidence.scores(self.results)]
-        if self.model.structure and not any(result.locations for result in self.results):
-            overview.append(evidence.beam(self.model.structure, ()))
+        if self.model.structure and chosen:
+            worst = chosen[0][2]
+            drawing = evidence.beam(self.model.structure, words.likely(worst.locations))
+            told_by = f"As found in {worst.file}. " if worst.locations and len(self.results) > 1 else ""
+            overview.insert(0, replace(drawing, caption=told_by + drawing.caption))
         sections: list[Part]
         if len(self.results) == 1:
-            sections = [Section("The evidence", [*shown[0].parts, *overview])]
+            sections = [Section("The evidence", [*overview, *shown[0].parts])]
         else:
             some = "The highest scores of each verdict." if len(shown) < len(self.results) else None
             sections = [

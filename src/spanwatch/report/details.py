@@ -18,11 +18,16 @@ _MOST_PLACES = 8
 
 
 def details(
-    result: Result, model: Model | None, description: Description | None, *, rate: float | None = None
+    result: Result,
+    model: Model | None,
+    description: Description | None,
+    *,
+    rate: float | None = None,
+    drawing: bool = True,
 ) -> list[Part]:
     """Without the model or the description, the charts that need them are left out."""
     parts: list[Part] = [_facts(result)]
-    if model and model.structure and result.locations:
+    if drawing and model and model.structure and result.locations:
         parts.append(evidence.beam(model.structure, words.likely(result.locations)))
     parts.append(_places(result.locations[:_MOST_PLACES]))
     if model and description:
@@ -70,8 +75,8 @@ def _waveform(
 
 
 def _places(locations: Sequence[Location]) -> Table | None:
-    metres, millimetres, share = "{:.2f}".format, "{:.1f}".format, "{:.0%}".format
-    columns = {
+    metres, millimetres, share = "{:.3f}".format, "{:.1f}".format, "{:.0%}".format
+    columns: dict[str, Sequence[str | None]] = {
         "Nearest channel": [place.channel for place in locations],
         "Probability": [words.probability(place.probability) for place in locations],
         "Position (m)": [_within(p.position_m, p.position_interval_m, metres) for p in locations],
@@ -83,7 +88,7 @@ def _places(locations: Sequence[Location]) -> Table | None:
 
 
 def _modes(modes: Sequence[Mode]) -> Table | None:
-    columns = {
+    columns: dict[str, Sequence[str | None]] = {
         "Frequency (Hz)": [f"{mode.frequency_hz:.4g}" for mode in modes],
         "Damping": [f"{mode.damping:.1%}" for mode in modes],
         "Against the baseline": [

@@ -44,7 +44,7 @@ def evaluation_report(
     if len(cards) > 1:
         differences = [(card.recipe, card.differences) for card in cards[1:]]
         comparison.append(_table(differences, figures, "+", f"Paired differences from {cards[0].recipe}"))
-    parts = [
+    parts: list[Part] = [
         *_summary(evaluation, own[0]),
         Section("The evidence", comparison),
         *(_recipe(card, found, evaluation.supervised) for card, found in zip(cards, own, strict=True)),
@@ -142,7 +142,7 @@ def _recipe(card: Scorecard, predictions: Sequence[Prediction], supervised: bool
     header = ("Recording", "True state", "Verdict", *(["Named"] if supervised else []))
     caption = f"The first {_MOST_MISTAKES}" if len(wrong) > _MOST_MISTAKES else ""
     mistakes = Table(header, wrong[:_MOST_MISTAKES], caption)
-    parts = [
+    parts: list[Part] = [
         charts.confusion(
             "Confusion matrix", np.array(card.confusion), card.states, card.answers, of="recordings"
         ),

@@ -136,7 +136,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(kind=lambda part: type(part).__name__, tone=tone_of)
     environment.policies["json.dumps_function"] = lambda value, **_: json.dumps(
-        _plain(value), separators=",:"
+        _plain(value), separators=(",", ":")
     )
     return environment.from_string(_asset("page.html"))
 

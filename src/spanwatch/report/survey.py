@@ -7,7 +7,7 @@ from spanwatch.model.holdout import counted
 from spanwatch.report import charts
 from spanwatch.report.charts import Chart
 from spanwatch.report.evidence import SCORE_AXIS
-from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Section, Table, page
+from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Part, Section, Table, page
 from spanwatch.report.provenance import listed, provenance
 from spanwatch.report.words import named, one_in, p_value
 from spanwatch.results import SurveyResult
@@ -29,7 +29,7 @@ def survey_report(
         for found in ranked
     ]
     table = Table(("Structure", "Verdict", "Score", "p-value", "Reasons"), rows)
-    parts = [
+    parts: list[Part] = [
         *_summary(ranked, notes),
         Section("The evidence", [_ranking(ranked), table]),
         provenance({"Settings": listed(settings or {})}, entries),

@@ -34,7 +34,7 @@ def one_in(chance: float) -> str:
 def p_value(chance: float | None) -> str | None:
     if chance is None:
         return None
-    return f"< {_LEAST_CHANCE:g}" if chance < _LEAST_CHANCE else f"{chance:.2g}"
+    return f"<{_LEAST_CHANCE:g}" if chance < _LEAST_CHANCE else f"{chance:.2g}"
 
 
 def named(names: Sequence[str]) -> str:
@@ -114,7 +114,8 @@ def _how_sure(results: Sequence[Result], damaged: Sequence[Result], false_alarm:
 
 def _where(damaged: Sequence[Result], kind: str | None, *, alone: bool) -> object:
     located = [result for result in damaged if result.locations]
-    items = [] if alone else [f"In {named([result.file for result in damaged])}."]
+    each_is_told = alone or len(damaged) == len(located) <= _MOST_NAMED
+    items = [] if each_is_told else [f"In {named([result.file for result in damaged])}."]
     for result in located[:_MOST_NAMED]:
         places = "; ".join(map(place, likely(result.locations)))
         items.append(f"{places[0].upper()}{places[1:]}." if alone else f"{result.file}: {places}.")
