@@ -84,7 +84,8 @@ def test_beam_files_carry_their_rate_names_units_and_labels(tmp_path, form):
 def test_a_users_own_beam_is_simulated(tmp_path):
     structure = tmp_path / "bridge.toml"
     structure.write_text(
-        '[beam]\nspans_m = [10, 12]\nwidth_m = 2\nheight_m = 0.6\n[sensors]\nA = 3\nB = 7\n"Süd mid" = 14\nD = 19\n',
+        "[beam]\nspans_m = [10, 12]\nwidth_m = 2\nheight_m = 0.6\n"
+        '[sensors]\nA = 3\nB = 7\n"Süd mid" = 14\nD = 19\n',
         encoding="utf-8",
     )
     assert simulate([*SMALL_BEAM, "--structure", str(structure), "--cut", "15:200"], tmp_path / "out") == 0

@@ -31,7 +31,7 @@ _GOOD = Tone("good", "✓", "#12785a", "circle")
 _BAD = Tone("bad", "✕", "#b3261e", "x")
 _UNSURE = Tone("unsure", "?", "#946200", "diamond-open")
 _TONES = {
-    **dict.fromkeys(("healthy", "typical", "good"), _GOOD),
+    **dict.fromkeys(("healthy", "good"), _GOOD),
     **dict.fromkeys(("damaged", "unusual", "alarm", "bad"), _BAD),
     **dict.fromkeys(("inconclusive", "unsure"), _UNSURE),
 }

@@ -145,7 +145,7 @@ class Findings:
             (
                 f"{number}. {result.file}",
                 Badge(result.verdict),
-                None if result.score is None else f"{result.score:.3g}",
+                words.score(result.score),
                 words.p_value(result.p_value),
                 Bullets(_within_limit(result.reasons)),
             )

@@ -40,17 +40,17 @@ def details(
 
 
 def _facts(result: Result) -> Facts:
-    score = "" if result.score is None else f"{result.score:.3g}"
+    score = words.score(result.score)
     if score and result.threshold is not None:
-        score += f", against a threshold of {result.threshold:.3g}"
+        score += f", against a threshold of {words.score(result.threshold)}"
     conditions = {
-        name.capitalize(): f"{value:.3g} °C" if name == TEMPERATURE else f"{value:.4g}"
+        name: f"{value:.3g} °C" if name == TEMPERATURE else f"{value:.4g}"
         for name, value in result.conditions.items()
     }
     facts = {
         "Verdict": Badge(result.verdict),
         "Reasons": Bullets(result.reasons) if result.reasons else None,
-        "Score": score or None,
+        "Score": score,
         "p-value": words.p_value(result.p_value),
         "State": result.state,
         "Depth": result.depth_mm and f"{result.depth_mm:.3g} mm",

@@ -8,7 +8,7 @@ import numpy as np
 from spanwatch.locate.structure import Structure
 from spanwatch.model.method import SpectrumBand
 from spanwatch.recording import Recording
-from spanwatch.report import charts
+from spanwatch.report import charts, words
 from spanwatch.report.charts import GREY, HIDDEN_AXIS, INK, Chart, tone_of
 from spanwatch.results import Location, Result, Segment
 
@@ -145,12 +145,14 @@ def beam(structure: Structure, locations: Sequence[Location]) -> Chart:
     traces = [supports, sensors]
     body = {"type": "rect", "x0": 0, "x1": length_m, "y0": 0, "y1": 1, "layer": "below"}
     shapes = [{**body, "fillcolor": "#e9e2d3", "line": {"color": INK, "width": 1}}]
-    for number, place in enumerate(locations, 1):
+    for place in locations:
         at = structure.sensors.get(place.channel) if place.position_m is None else place.position_m
         if at is None:
             continue
         low, high = place.position_interval_m or (at, at)
-        mark = charts.points([at], [-0.45], "damaged", labels=[number if len(locations) > 1 else ""])
+        mark = charts.points(
+            [at], [-0.45], "damaged", labels=[words.depth(place.depth_mm) if place.depth_mm else ""]
+        )
         spread = {"symmetric": False, "array": [high - at], "arrayminus": [at - low], "color": red}
         mark |= {"name": "damage", "showlegend": len(traces) == 2, "mode": "markers+text"}
         traces.append(mark | {"error_x": spread, "textposition": "bottom center"})
@@ -167,7 +169,7 @@ def beam(structure: Structure, locations: Sequence[Location]) -> Chart:
         "",
         caption,
         x_axis={"range": [-0.04 * length_m, 1.04 * length_m], "showgrid": False, "ticks": "outside"},
-        y_axis={**HIDDEN_AXIS, "range": [-1, 1.75]},
+        y_axis={**HIDDEN_AXIS, "range": [-1.1, 1.75]},
         layout={"shapes": shapes, "margin": {"l": 8, "r": 8, "t": 12, "b": 40}},
         height=230,
     )

@@ -9,7 +9,7 @@ from spanwatch.report.charts import Chart
 from spanwatch.report.evidence import SCORE_AXIS
 from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Part, Section, Table, page
 from spanwatch.report.provenance import listed, provenance
-from spanwatch.report.words import named, one_in, p_value
+from spanwatch.report.words import named, one_in, p_value, score
 from spanwatch.results import SurveyResult
 
 _MOST_CHARTED = 32
@@ -25,7 +25,13 @@ def survey_report(
     """The structures ranked by how unlike the others they are. `notes` say what the survey can prove."""
     ranked = sorted(results, key=lambda result: (result.score is None, -(result.score or 0)))
     rows = [
-        (found.group, Badge(found.verdict), found.score, p_value(found.p_value), Bullets(found.reasons))
+        (
+            found.group,
+            Badge(found.verdict),
+            score(found.score),
+            p_value(found.p_value),
+            Bullets(found.reasons),
+        )
         for found in ranked
     ]
     table = Table(("Structure", "Verdict", "Score", "p-value", "Reasons"), rows)
@@ -59,7 +65,8 @@ def _summary(ranked: Sequence[SurveyResult], notes: Sequence[str]) -> tuple[Bann
         )
         if unusual[0].p_value is not None:
             sure.insert(
-                0, f"By chance, one stands out as far as {unusual[0].group} {one_in(unusual[0].p_value)}."
+                0,
+                f"One that is like the rest scores as high as {unusual[0].group} {one_in(unusual[0].p_value)}.",
             )
     elif unjudged:
         banner = Banner("inconclusive", f"{len(unjudged)} of {len(ranked)} structures could not be judged")

@@ -31,6 +31,10 @@ def one_in(chance: float) -> str:
     return f"about once in {float(f'{1 / chance:.2g}'):,.0f}"
 
 
+def score(value: float | None) -> str | None:
+    return None if value is None else format(value, ".2f" if abs(value) >= 1 else ".3f")
+
+
 def p_value(chance: float | None) -> str | None:
     if chance is None:
         return None
@@ -52,10 +56,14 @@ def place(location: Location) -> str:
     if location.position_m is not None:
         text = f"{location.position_m:.2f} m from the left end, {text}"
     if location.depth_mm is not None:
-        text += f", about {float(f'{location.depth_mm:.2g}'):g} mm deep"
+        text += f", about {depth(location.depth_mm)}"
     elif location.stiffness_loss is not None:
         text += f", with about {location.stiffness_loss:.0%} of the stiffness lost"
     return f"{text} (probability {probability(location.probability)})"
+
+
+def depth(depth_mm: float) -> str:
+    return f"{float(f'{depth_mm:.2g}'):g} mm deep"
 
 
 def probability(value: float) -> str:
@@ -133,7 +141,11 @@ def _next_steps(
 ) -> list[str]:
     steps = []
     if damaged:
-        moved = "the hammer, the microphone's place" if kind == "sound" else "the sensors, their mounting"
+        moved = (
+            "the way it was struck, the microphone's place"
+            if kind == "sound"
+            else "the sensors, their mounting"
+        )
         steps += [
             "Have an engineer inspect it. This test finds a change, and cannot say whether it is safe.",
             f"Record it again to confirm, and check that {moved} and the weather are as in the baseline.",
