@@ -127,7 +127,7 @@ def fit_beam(
     ]
     misfits = np.array(
         [
-            _misfit(shape, covariance, templates[mode])
+            _misfit(shape, len(each) * covariance, templates[mode])
             for mode, (shape, covariance, _, _) in zip(modes, averages, strict=True)
         ]
     )
@@ -263,7 +263,10 @@ def _averaged(
 
 
 def _misfit(shape: np.ndarray, covariance: np.ndarray, template: np.ndarray) -> float:
-    """The distance between a shape and its template, in the directions that were measured well."""
+    """The distance between a shape and its template, where one recording measures it well.
+
+    The load's part in the error is the same in every recording, so their number does not lessen it.
+    """
     return float(np.linalg.norm(well_measured(shape - template, covariance)))
 
 

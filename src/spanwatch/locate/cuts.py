@@ -8,16 +8,18 @@ from spanwatch.locate.baseline import BeamBaseline
 from spanwatch.locate.evidence import gather_evidence
 from spanwatch.locate.search import Posterior, search_cuts
 from spanwatch.locate.structure import FEWEST_SENSORS, Structure
-from spanwatch.mechanics.cuts import cut_depth_mm, section_loss
+from spanwatch.mechanics.cuts import cut_depth_mm
 from spanwatch.modal.observation import Observation
 from spanwatch.results import Location
 
 _LEAST_PROBABILITY = 0.1
 _WORST_MISFIT = 25.0
-_SLENDERNESS = 30.0  # span over height, where the height is not given
-_LAW_SPREAD = 0.33  # of the log of a cut's flexibility, between laws and between cracks and saw cuts
-_HEIGHT_SPREAD = 0.7  # of the log of a height that is not given
-_PLACING = 0.0008  # in spans: how well anyone knows where the sensors and supports are
+# Published laws differ by a factor of over two on how much a cut of one depth softens a beam. An edge crack
+# opened to this share of the height lies in their middle, and the spread, of a logarithm, covers them.
+_CUT_WIDTH, _LAW_SPREAD = 0.06, 0.33
+_SIZE_SPREAD = 0.06  # of the log of a flexibility, from what the beam model leaves out
+_STRETCH = 0.1  # in spans: the length over which a loss of stiffness is averaged
+_PLACING = 0.0006  # in spans: how well anyone knows where the sensors and supports are
 _QUANTILES = np.array([0.05, 0.5, 0.95])
 
 
@@ -28,7 +30,10 @@ class NoCutError(Exception):
 def place_cuts(
     baseline: BeamBaseline, structure: Structure, observation: Observation, usable: np.ndarray
 ) -> tuple[tuple[Location, ...], tuple[str, ...]]:
-    """The cuts, likeliest and then deepest first, and reasons. Raises `NoCutError`."""
+    """The cuts, likeliest and then deepest first, and reasons; neither if the shapes show no cut.
+
+    Raises `NoCutError` where that cannot be told.
+    """
     if (sensors := int(usable[baseline.columns].sum())) < FEWEST_SENSORS:
         raise NoCutError(f"only {sensors} sensors on the beam are sound, and it takes {FEWEST_SENSORS}")
     evidence = gather_evidence(baseline, observation, usable)
@@ -39,7 +44,7 @@ def place_cuts(
     if posterior.misfit > _WORST_MISFIT:
         raise NoCutError("no set of up to three cuts explains how the mode shapes changed")
     if posterior.weights.sum() < 0.5:
-        raise NoCutError("the mode shapes have not changed as a cut would change them")
+        return (), ()
     places = [(held, _location(structure, posterior, held)) for held in _places(posterior, spacing)]
     places.sort(key=lambda place: (-round(place[1].probability, 1), -(place[1].stiffness_loss or 0)))
     if not places:
@@ -87,20 +92,22 @@ def _location(structure: Structure, posterior: Posterior, held: np.ndarray) -> L
     low_m, position_m, high_m = _widened(positions * structure.length_m, weights, _PLACING * span_m).clip(
         0, structure.length_m
     )
-    height_m = structure.height_m or span_m / _SLENDERNESS
-    spread = _LAW_SPREAD if structure.height_m else float(np.hypot(_LAW_SPREAD, _HEIGHT_SPREAD))
-    depths_mm = cut_depth_mm(
-        np.exp(_widened(np.log(flexibilities * structure.length_m), weights, spread)), height_m
-    )
-    shallow, depth, deep = depths_mm.round(2).tolist()
-    least, loss, most = section_loss(depths_mm, height_m).round(3).tolist()
+    logs = np.log(flexibilities * structure.length_m)
+    flexibilities_m = np.exp(_widened(logs, weights, _SIZE_SPREAD))
+    least, loss, most = (flexibilities_m / (flexibilities_m + _STRETCH * span_m)).round(3).tolist()
+    depth_mm = depth_interval_mm = None
+    if height_m := structure.height_m:
+        flexibilities_m = np.exp(_widened(logs, weights, _LAW_SPREAD))
+        depths_mm = cut_depth_mm(flexibilities_m, height_m, width_mm=1000 * _CUT_WIDTH * height_m)
+        shallow, depth_mm, deep = depths_mm.round(2).tolist()
+        depth_interval_mm = (shallow, deep)
     return Location(
         channel=min(structure.sensors, key=lambda name: abs(structure.sensors[name] - position_m)),
         probability=round(min(float(weights.sum()), 0.99), 3),
         position_m=round(float(position_m), 4),
         position_interval_m=(round(float(low_m), 4), round(float(high_m), 4)),
-        depth_mm=depth if structure.height_m else None,
-        depth_interval_mm=(shallow, deep) if structure.height_m else None,
+        depth_mm=depth_mm,
+        depth_interval_mm=depth_interval_mm,
         stiffness_loss=loss,
         stiffness_loss_interval=(least, most),
     )
@@ -116,6 +123,6 @@ def _described(location: Location) -> str:
     depth = "" if location.depth_mm is None else f" about {location.depth_mm:.1f} mm deep"
     return (
         f"The mode shapes kink as at a cut{depth} at {location.position_m:.3g} m, near {location.channel}, "
-        f"which takes {location.stiffness_loss:.0%} of the section's stiffness "
+        f"which takes {location.stiffness_loss:.0%} of the stiffness of the tenth of a span around it "
         f"(probability {location.probability:.2f})."
     )

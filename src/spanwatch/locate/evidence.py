@@ -15,7 +15,6 @@ _SMOOTH_ERROR = 0.02  # its share of the neighbouring modes: supports, the senso
 _ROUGH_ERROR = 0.003  # at each sensor, beyond the baseline's misfit: places, gains
 _MISFIT_SHARE = 0.3
 _TAILS = 8.0  # degrees of freedom of each mode's Student distribution
-_COV = 1.0
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,8 @@ def gather_evidence(baseline: BeamBaseline, observation: Observation, usable: np
         change = measured.shapes[mode] - healthy / scale
         drift = baseline.drifts[index, sensors] / scale
         chance = (
-            _COV * baseline.inflations[index] * measured.covariances[mode]
-            + _COV * baseline.covariances[index][np.ix_(sensors, sensors)] / scale**2
+            baseline.inflations[index] * measured.covariances[mode]
+            + baseline.covariances[index][np.ix_(sensors, sensors)] / scale**2
             + baseline.scatters[index] ** 2 * np.eye(len(sensors))
             + np.outer(drift, drift)
         )

@@ -1,5 +1,6 @@
 """What a model knows of its structure's modes, and how it places a change."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ __all__ = ["Locator", "Observation", "learn_locator", "observe"]
 _MOST_PARTS = 20
 _LEAST_LISTED = 0.05
 _MOST_LISTED = 5
+_LEAST_SHIFT = 0.01
 
 
 @dataclass(frozen=True)
@@ -54,35 +56,38 @@ class Locator(Stored):
         are channels, and a probability is the chance of being the nearest one.
         """
         usable = np.asarray(usable, bool)
+        ratios = [mode.frequency_hz / (mode.baseline_hz or 1) for mode in self.modes_of(observation, usable)]
+        stretch = float(np.median(ratios or [1.0]))
         reasons: tuple[str, ...] = ()
         if self.beam and self.structure:
             try:
-                return place_cuts(self.beam, self.structure, observation, usable)
+                cuts, reasons = place_cuts(self.beam, self.structure, observation, usable)
             except NoCutError as error:
                 reasons = (f"No cut is placed on the beam: {error}.",)
-        locations, reason = self._nearest_channels(observation, usable)
+            else:
+                if cuts:
+                    return cuts, reasons
+                reasons = ("The beam's mode shapes show no cut.",)
+                if abs(stretch - 1) >= _LEAST_SHIFT:
+                    return (), (*reasons, _spread(stretch))
+        locations, reason = self._nearest_channels(observation, usable, stretch)
         return locations, (*reasons, reason)
 
     def _nearest_channels(
-        self, observation: Observation, usable: np.ndarray
+        self, observation: Observation, usable: np.ndarray, stretch: float
     ) -> tuple[tuple[Location, ...], str]:
         if usable.sum() < 2:
             return (), "One channel cannot tell where the change is."
         if not self.ranker:
             return (), "The baseline is too short to tell where the change is."
-        ranking = self.ranker.rank(observation, usable)
-        if ranking.probabilities is None:
-            moved = ranking.stretch - 1
-            shift = f", and all frequencies are about {abs(moved):.1%} {'lower' if moved < 0 else 'higher'}"
-            return (), (
-                "The change is spread over the whole structure, or too faint to place: no channel stands out"
-                f"{shift if abs(moved) > 0.005 else ''}."
-            )
+        probabilities = self.ranker.probabilities(observation, usable, stretch)
+        if probabilities is None:
+            return (), _spread(stretch)
         names = np.array(self.channels)[usable]
         locations = tuple(
-            Location(str(names[index]), round(float(ranking.probabilities[index]), 3))
-            for rank, index in enumerate(np.argsort(-ranking.probabilities)[:_MOST_LISTED])
-            if rank == 0 or ranking.probabilities[index] >= _LEAST_LISTED
+            Location(str(names[index]), round(float(probabilities[index]), 3))
+            for rank, index in enumerate(np.argsort(-probabilities)[:_MOST_LISTED])
+            if rank == 0 or probabilities[index] >= _LEAST_LISTED
         )
         among = "" if usable.all() else " among the sound channels"
         return locations, (
@@ -115,14 +120,22 @@ def learn_locator(
 
 def _parts(observations: Sequence[Observation]) -> list[Observation]:
     """Those with the commonest window, with neighbours joined until there are few enough."""
-    longest = max(observations, key=lambda one: one.windows)
-    usual = max(
-        {one.bin_hz: one for one in (*observations, longest)}.values(),
-        key=lambda one: sum(other.windows for other in observations if other.is_like(one)),
-    )
+    windows: Counter[float] = Counter()
+    for one in observations:
+        windows[one.bin_hz] += one.windows
+    usual = max(observations, key=lambda one: windows[one.bin_hz])
     alike = [one for one in observations if one.is_like(usual) and one.windows]
     groups = np.array_split(np.arange(len(alike)), min(len(alike), _MOST_PARTS))
     return [sum((alike[index] for index in group[1:]), alike[group[0]]) for group in groups]
+
+
+def _spread(stretch: float) -> str:
+    if abs(stretch - 1) < _LEAST_SHIFT:
+        return "No place stands out: the change is spread over the whole structure, or too faint to place."
+    return (
+        "The change is spread over the whole structure: no place stands out, and the natural frequencies "
+        f"are about {abs(stretch - 1):.1%} {'lower' if stretch < 1 else 'higher'}."
+    )
 
 
 def _fitted(beam: BeamBaseline) -> str:

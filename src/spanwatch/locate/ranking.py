@@ -1,9 +1,9 @@
 """Rank the channels nearest a change in any structure, with no model of it.
 
 At each frequency, a point's motion follows from its neighbours' by a law that only the stiffness and mass
-between them set. So the regression of each channel on the others changes beside the damage and hardly
+between them set. So the regression of each channel on the others changes beside the damage and much less
 elsewhere, although frequencies and shapes change everywhere. A change in overall stiffness only stretches
-the frequency axis, and is taken out first.
+the frequency axis, and one in load or noise mostly changes how strong each shape is: both are taken out.
 """
 
 from collections.abc import Sequence
@@ -15,20 +15,12 @@ from spanwatch.modal.observation import Observation
 from spanwatch.stored import Stored
 
 _BANDS_PER_OCTAVE = 10
-_STRETCHES = np.exp(np.arange(-0.24, 0.161, 0.02))
-_SHARPNESS = 4.0
-_SIGNIFICANT = 3.0
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """`probabilities` has one for each usable channel, or is None where the change has no place.
-
-    `stretch` is the common factor by which frequencies moved.
-    """
-
-    probabilities: np.ndarray | None
-    stretch: float
+_INDEPENDENT = 0.9  # the share of a tapered window's bins that count as independent
+_UNKNOWN_SPREAD = 3.0  # with too few recordings to measure it
+_SIGNIFICANT = 2.5  # standard deviations
+# These three were fitted to simulated frames, chains, decks and beams.
+_SHARPNESS, _DOUBT = 5.8, 3.3
+_LEFT_BY_STRETCH = 0.8
 
 
 @dataclass(frozen=True)
@@ -36,7 +28,7 @@ class Ranker(Stored):
     """The whole baseline, and how far healthy recordings' regressions stray from it beyond chance.
 
     `usual` (bands, channels) is the mean of that, and `variances` (bands) its variance. `spread` is the
-    standard deviation of a healthy channel's score, in units of what independent bands would give.
+    standard deviation of a healthy channel's change, in units of what independent bands would give.
     """
 
     baseline: Observation
@@ -45,61 +37,53 @@ class Ranker(Stored):
     variances: np.ndarray
     spread: float
 
-    def scores(self, observation: Observation, usable: np.ndarray) -> tuple[np.ndarray, float, float]:
-        """Each usable channel's change, the standard deviation of a healthy one's, and the stretch."""
+    def probabilities(
+        self, observation: Observation, usable: np.ndarray, stretch: float
+    ) -> np.ndarray | None:
+        """Each usable channel's chance of being nearest the change, or None where no channel stands out.
+
+        `stretch` is the factor by which the natural frequencies have moved together.
+        """
+        changes, deviation = self.changes(observation, usable, stretch)
+        standing_out = changes.max() - np.median(changes)
+        if changes.max() < _SIGNIFICANT * deviation or standing_out < _LEFT_BY_STRETCH * abs(np.log(stretch)):
+            return None
+        odds = np.exp(_SHARPNESS * (changes - changes.max()) / (changes.max() + _DOUBT * deviation))
+        return odds / odds.sum()
+
+    def changes(
+        self, observation: Observation, usable: np.ndarray, stretch: float
+    ) -> tuple[np.ndarray, float]:
+        """How far each usable channel's regression has strayed, and a healthy one's standard deviation."""
         known, known_counts = self.baseline.between(self.edges_hz, usable)
-        regressions, usual = _regressions(known), self.usual[:, usable]
-        _, counts = observation.between(self.edges_hz, usable)
-        weights = 1 / (self.variances + _chance_variance(counts, known_counts, len(usual.T)))
-
-        def at(stretch: float) -> tuple[np.ndarray, float]:
-            matrices, counts = observation.between(stretch * self.edges_hz, usable)
-            kept = (
-                weights
-                * (counts > len(usual.T))
-                * (stretch * self.edges_hz[1:] <= 1.01 * observation.edges_hz[-1])
-            )
-            total = max(kept.sum(), 1e-12)
-            return kept @ (_strayed(regressions, known_counts, matrices, counts) - usual) / total, total**-0.5
-
-        def far_change(stretch: float) -> float:
-            return float(np.sort(at(stretch)[0])[: (len(usual.T) + 1) // 2].mean())
-
-        stretch = min(_STRETCHES, key=far_change)
-        for step in (0.01, 0.005, 0.0025, 0.00125):
-            stretch = min(stretch * np.exp([0, -step, step]), key=far_change)
-        changes, deviation = at(stretch)
-        return changes, deviation * self.spread, float(stretch)
-
-    def rank(self, observation: Observation, usable: np.ndarray) -> Ranking:
-        changes, deviation, stretch = self.scores(observation, usable)
-        return Ranking(probabilities(changes, deviation), stretch)
-
-
-def probabilities(changes: np.ndarray, deviation: float) -> np.ndarray | None:
-    if changes.max() < _SIGNIFICANT * deviation:
-        return None
-    odds = ((np.maximum(changes, 0) + deviation) / (changes.max() + deviation)) ** _SHARPNESS
-    return odds / odds.sum()
+        matrices, counts = observation.between(stretch * self.edges_hz, usable)
+        channels = matrices.shape[-1]
+        kept = (counts > channels) & (stretch * self.edges_hz[1:] <= observation.edges_hz[-1] * 1.01)
+        weights = kept / (self.variances + _chance_variance(counts, known_counts, channels))
+        total = max(weights.sum(), 1e-12)
+        strayed = _strayed(known, known_counts, matrices, counts) - self.usual[:, usable]
+        return weights @ strayed / total, self.spread * total**-0.5
 
 
 def learn_ranker(parts: Sequence[Observation]) -> Ranker | None:
     """Each of `parts` is held against the rest. None for one channel, or too short a baseline."""
     whole = sum(parts[1:], parts[0])
     channels = whole.channels
-    shortest = min(parts, key=lambda part: part.windows)
-    edges_hz = shortest.wide_edges_hz(per_octave=_BANDS_PER_OCTAVE, least_count=3 * channels)
+    typical = sorted(parts, key=lambda part: part.windows)[len(parts) // 4]
+    edges_hz = typical.wide_edges_hz(per_octave=_BANDS_PER_OCTAVE, least_count=3 * channels)
     if channels < 2 or len(edges_hz) < 2:
         return None
     known, known_counts = whole.between(edges_hz)
     if len(parts) < 3:
-        return Ranker(whole, edges_hz, np.zeros((len(known), channels)), np.zeros(len(known)), 3.0)
+        return Ranker(
+            whole, edges_hz, np.zeros((len(known), channels)), np.zeros(len(known)), _UNKNOWN_SPREAD
+        )
     strayed, chances = [], []
     for part in parts:
         matrices, counts = part.between(edges_hz)
         share = part.windows / whole.windows
         rest, rest_counts = (known - share * matrices) / (1 - share), known_counts - counts
-        strayed.append(_strayed(_regressions(rest), rest_counts, matrices, counts))
+        strayed.append(_strayed(rest, rest_counts, matrices, counts))
         chances.append(_chance_variance(counts, rest_counts, channels))
     usual = np.mean(strayed, axis=0)
     variances = np.maximum(np.var(strayed, axis=0, ddof=1).mean(axis=1) - np.mean(chances, axis=0), 0)
@@ -109,33 +93,24 @@ def learn_ranker(parts: Sequence[Observation]) -> Ranker | None:
     return Ranker(whole, edges_hz, usual, variances, max(float(spread), 1.0))
 
 
-def _steadied(matrices: np.ndarray) -> np.ndarray:
-    """Raise the diagonal above the rounding of the stored spectra, so that every matrix has an inverse."""
-    identity = np.eye(matrices.shape[-1])
-    return matrices * (1 + 1e-6 * len(identity) * identity) + 1e-100 * identity
-
-
-def _regressions(matrices: np.ndarray) -> np.ndarray:
-    """Row i of each band's matrix gives channel i less its regression on the others."""
-    precisions = np.linalg.inv(_steadied(matrices))
-    return precisions / np.diagonal(precisions, axis1=1, axis2=2)[..., None]
-
-
 def _strayed(
-    regressions: np.ndarray, known_counts: np.ndarray, matrices: np.ndarray, counts: np.ndarray
+    known: np.ndarray, known_counts: np.ndarray, matrices: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """(bands, channels): the log of the baseline regression's error over the best one's, less chance's share."""
-    matrices = _steadied(matrices)
+    """(bands, channels): the log of the baseline regression's error over the best one's, less chance's share.
+
+    The baseline lends only its shapes; how strong each is comes from the recording.
+    """
+    channels = matrices.shape[-1]
+    identity = np.eye(channels)
+    # Raise the diagonal above the rounding of the stored spectra, so that every matrix has an inverse.
+    matrices = matrices * (1 + 1e-6 * channels * identity) + 1e-100 * identity
+    shapes = np.linalg.eigh(known)[1]
+    precisions = shapes / np.sum(matrices @ shapes * shapes, axis=1, keepdims=True) @ shapes.mT
+    regressions = precisions / np.diagonal(precisions, axis1=1, axis2=2)[..., None]
     errors = np.sum(regressions @ matrices * regressions, axis=-1)
     ratios = errors * np.diagonal(np.linalg.inv(matrices), axis1=1, axis2=2)
-    others = matrices.shape[-1] - 1
-    chance = sum(
-        -np.log1p(-others / np.maximum(2 * _INDEPENDENT * n, others + 1)) for n in (counts, known_counts)
-    )
-    return np.log(np.maximum(ratios, 1)) - chance[:, None]
-
-
-_INDEPENDENT = 0.9
+    values = np.maximum(2 * _INDEPENDENT * np.array([counts, known_counts]), channels)
+    return np.log(np.maximum(ratios, 1)) + np.log1p(-(channels - 1) / values).sum(axis=0)[:, None]
 
 
 def _chance_variance(counts: np.ndarray, known_counts: np.ndarray, channels: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from spanwatch.stored import Stored
 
 MOST_MODES = 12
 _LOWEST_BIN = 4.5  # below it, drift and the window's own shape hide any peak
-_MOST_DAMPING = 0.2
+_LEAST_DAMPING, _MOST_DAMPING = 0.0005, 0.2  # a sharper peak is a machine's tone
 _SEARCHED = (0.75, 1.15)  # of the baseline's frequency: damage lowers it further than frost raises it
 _SAME_SHAPE = 0.8  # modal assurance criterion (MAC)
 _MATCHING_SHAPE = 0.6
@@ -72,8 +72,15 @@ def identify_modes(observation: Observation) -> ModeSet:
     spectra = _modal_spectra(matrices, peaks_hz, shapes)
     low, high = _territories(peaks_hz, shapes, peaks_hz / 1.5, peaks_hz * 1.5)
     found = _fit(spectra, observation, peaks, half_widths_hz, low, high)
-    kept = (found.evidence > 15) & (found.damping < _MOST_DAMPING)
+    kept = (found.evidence > 15) & (found.damping > _LEAST_DAMPING) & (found.damping < _MOST_DAMPING)
     kept &= (found.frequencies_hz > low) & (found.frequencies_hz < high)
+    # Two summits of one broad peak end in one fit: keep the better.
+    half_widths_hz = found.frequencies_hz * found.damping
+    overlapping = np.abs(found.frequencies_hz - found.frequencies_hz[:, None]) < half_widths_hz
+    better = kept & (found.evidence > found.evidence[:, None])
+    kept &= ~np.any(
+        (overlapping | overlapping.T) & better & ((shapes @ shapes.T) ** 2 > _MATCHING_SHAPE / 2), axis=1
+    )
     order = np.flatnonzero(kept)[np.argsort(found.frequencies_hz[kept])]
     return ModeSet(found.frequencies_hz[order], found.damping[order], shapes[order])
 

@@ -14,8 +14,10 @@ import numpy as np
 from spanwatch.modal.observation import Observation
 
 _BANDS_PER_OCTAVE = 16
-_LOAD_CORRELATION = 0.15  # between two modes' motions, which no length of record averages away
-_OBLIQUENESS = 0.2  # cosine between two modes' shapes, as the sensors see them
+_LOAD_CORRELATION = 0.7  # between two modes' motions, which no length of record averages away
+_MISTUNING = 0.3  # how far a mode's squared frequency may be from the rough one
+_HIDDEN = 3.0  # the most power that a tilt can hide in a shape, in units of the next direction's
+_OVERSHADOWED = 4.0  # each stronger direction in the band multiplies a tilt's variance by this
 _NOISE_LEFT = 0.1  # share by which channels' noise still differs after levelling
 _LEAST_MATCH = 0.55  # modal assurance criterion (MAC) between an eigenvector and a mode's template
 _UNKNOWN = 0.5  # spread of a shape about its template, in directions that no band tells of
@@ -92,13 +94,18 @@ def measure_shapes(directions: Directions, templates: np.ndarray, frequencies_hz
     """
     ruling = ruling_modes(directions.centres_hz, frequencies_hz)
     ahead = np.arange(len(templates)) - ruling[:, None]
-    matches = (unit(templates / directions.noise) @ directions.vectors) ** 2
-    matches *= ((ahead >= -1) & (ahead <= 4))[..., None]
+    overlaps = unit(templates / directions.noise) @ directions.vectors
+    matches = overlaps**2 * ((ahead >= -1) & (ahead <= 4))[..., None]
     owners = np.where(directions.heard & (matches.max(axis=1) > _LEAST_MATCH), matches.argmax(axis=1), -1)
+    mistuned = (
+        np.abs(frequencies_hz**2 - directions.centres_hz[:, None] ** 2) + _MISTUNING * frequencies_hz**2
+    )
     shapes, covariances, seen = [], [], []
     for mode, template in enumerate(templates):
         bands, ranks = np.nonzero((owners[:, :-1] == mode) & (ahead[:, mode, None] >= 0))
-        shape, covariance = _pooled(directions, bands, ranks, template)
+        strengths = (mistuned[bands, mode, None] / mistuned[bands]) ** 2 * (np.arange(len(templates)) != mode)
+        driven = (overlaps[bands].mT * strengths[:, None]) @ overlaps[bands]
+        shape, covariance = _pooled(_constraints(directions, bands, ranks, driven, template), template)
         shapes.append(shape)
         covariances.append(covariance)
         seen.append(len(bands) > 0)
@@ -115,22 +122,36 @@ def across(template: np.ndarray) -> np.ndarray:
     return np.linalg.svd(template[:, None])[0][:, 1:]
 
 
-def _pooled(
-    directions: Directions, bands: np.ndarray, ranks: np.ndarray, template: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The shape most nearly square to all the directions weaker than its own, by weighted least squares."""
-    powers, counts = directions.powers[bands], directions.counts[bands, None]
-    own = directions.powers[bands, ranks][:, None]
-    ratios, driven = powers / own, np.maximum(powers - 1, 0) / own
-    variances = ratios / (2 * counts) + _LOAD_CORRELATION**2 * driven
-    variances += (_OBLIQUENESS * driven) ** 2 + (_NOISE_LEFT / own) ** 2
-    weights = np.maximum(1 - ratios, 0) ** 2 / variances
+def _constraints(
+    directions: Directions, bands: np.ndarray, ranks: np.ndarray, driven: np.ndarray, template: np.ndarray
+) -> np.ndarray:
+    """(bands, rows, channels): rows whose products with the true shape are 0, with errors of variance 1.
+
+    The mode is direction `ranks` of `bands`, so it is square to the weaker directions but for its tilt. That
+    is known from their power, and from `driven`: the covariance that a force gives the other modes, relative
+    to this one. The second covers a load that repeats itself, whose tilt leaves no power in other directions.
+    """
+    powers, own = directions.powers[bands], directions.powers[bands, ranks][:, None]
+    weaker, identity = np.arange(len(template)) > ranks[:, None], np.eye(len(template))
+    ratios, above_noise = powers / own * weaker, np.maximum(powers - 1, 0) / own * weaker
+    driven = driven * weaker[:, None] * weaker[..., None]
+    possible = np.minimum(_HIDDEN * ratios.max(axis=1) / (np.trace(driven, axis1=1, axis2=2) + 1e-30), 1)
+    tilts = driven * possible[:, None, None] + above_noise[..., None] * identity
+    chance = ratios / (2 * directions.counts[bands, None]) + (_NOISE_LEFT / own) ** 2 + ~weaker
+    errors = (
+        _LOAD_CORRELATION**2 * _OVERSHADOWED ** ranks[:, None, None] * tilts + chance[..., None] * identity
+    )
     levelling = 1 / directions.noise / np.linalg.norm(template / directions.noise)
-    rows = directions.vectors[bands].transpose(0, 2, 1) * levelling * np.sqrt(weights)[..., None]
+    rows = directions.vectors[bands].mT * levelling * ((1 - ratios) * weaker)[..., None]
+    return np.linalg.solve(np.linalg.cholesky(errors), rows)
+
+
+def _pooled(rows: np.ndarray, template: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The shape that best meets all bands' constraints, and its covariance."""
     free = across(template)
     slopes, offsets = rows @ free, rows @ template
-    products, freedom = slopes.transpose(0, 2, 1) @ slopes, np.count_nonzero(weights, axis=1)
-    trust = np.ones(len(bands))
+    products, freedom = slopes.mT @ slopes, rows.any(axis=2).sum(axis=1)
+    trust = np.ones(len(rows))
     for _ in range(4):  # bands that disagree with the rest, such as a machine's tone, lose their weight
         covariance = np.linalg.inv(np.tensordot(trust, products, 1) + np.eye(len(free.T)) / _UNKNOWN**2)
         change = -covariance @ np.einsum("b,bkf,bk->f", trust, slopes, offsets)
