@@ -69,7 +69,7 @@ class Clock:
         step = self._xy / self._xx if self._xx else 0.0
         if self._backward > max(2, self._count / 10):
             raise InputError(
-                f"The times in column {self._column!r} of {self._name} do not increase; sort its rows by time."
+                f"The times in column {self._column!r} of {self._name} do not increase; sort its rows."
             )
         start = self._axis.moment(self._first[1] - self._first[0] * step) if self._first else None
         if not 1e-30 < step < 1e30:
@@ -149,7 +149,11 @@ class Clock:
             return
         tick, longest = _ordinary_steps(steps)
         ordinary = abs(steps) <= longest
-        step = float(steps[ordinary].mean())
+        hurried = steps < tick / 2
+        backlog = hurried & (np.roll(hurried, 1) | np.roll(hurried, -1))  # stamped all at once after a stall
+        step = float(
+            steps[ordinary & ~backlog if longest < 3 * tick and hurried.mean() < 0.3 else ordinary].mean()
+        )
         if not step > 0:
             self._backward += int((steps < 0).sum())
             return
@@ -211,7 +215,11 @@ class Clock:
 def _ordinary_steps(steps: np.ndarray) -> tuple[float, float]:
     """The usual step forward, and the longest that rounding and jitter explain."""
     usual = median(steps)
-    if usual > 0 and np.mean(abs(steps - usual) < 0.2 * usual) >= 0.6:
+    pauses = steps[steps > 3 * usual]
+    in_packets = (
+        len(pauses) > max(3, len(steps) / 50) and len(pauses) * median(pauses) > 2 * len(steps) * usual
+    )
+    if usual > 0 and not in_packets and np.mean(abs(steps - usual) < 0.2 * usual) >= 0.6:
         # Rounding a slightly longer step makes double steps too, but like clockwork.
         spacing = np.diff(np.flatnonzero(abs(steps - 2 * usual) < 0.4 * usual))
         if len(spacing) < 5 or np.mean(abs(spacing - median(spacing)) <= 1 + 0.1 * median(spacing)) < 0.8:

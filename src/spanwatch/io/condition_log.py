@@ -136,7 +136,7 @@ def _either_order(table: Table, base: Timebase, column: Column) -> tuple[np.ndar
     if max(spans) > 3 * min(spans) and len(np.unique(ways[0][0] % 86400)) > 1:
         return ways[spans.index(min(spans))]
     raise InputError(
-        f"The dates in column {base.label!r} of {table.name} are ambiguous, as either their day or their month "
+        f"The dates in column {base.label!r} of {table.name} are ambiguous, as either day or month "
         "may come first; write them as year-month-day."
     )
 

@@ -55,9 +55,9 @@ def heading_row(rows: Sequence[Row], name: str) -> int | None:
             return place
     for column in range(min(max(map(len, rows[:_HEADER_WITHIN]), default=0), 100)):
         cells = _cells(rows[:200], column)
-        files = {cell for cell in cells if has_known_suffix(cell)}
-        if files and 2 * len(files) >= max(len(cells), sum(map(any, rows[:200])) - 3):
-            first = next(place for place, cell in enumerate(cells) if cell in files)
+        listing = {cell for cell in cells if has_known_suffix(cell)}
+        if listing and 2 * len(listing) >= max(len(cells), sum(map(any, rows[:200])) - 3):
+            first = next(place for place, cell in enumerate(cells) if cell in listing)
             heading = f"is headed {cells[first - 1]!r}" if first else "has no heading"
             raise InputError(
                 f"{name} looks like a manifest but has no 'file' column: its column of recordings {heading}; "
@@ -226,7 +226,7 @@ def _depths(text: str, locations: int, where: str) -> tuple[float, ...]:
 
 
 def _locator(folder: Path) -> Callable[[str], str]:
-    """Finds a file as Windows and macOS would, whatever its case, slashes and accents, or its missing suffix."""
+    """Finds a file as Windows and macOS would, whatever its case, slashes and accents, or with no suffix."""
     base = "" if folder == Path() else str(folder)
 
     @cache

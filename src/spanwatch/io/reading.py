@@ -37,8 +37,8 @@ def read(source: Any, *, rate: float | None = None, channels: Sequence[str] | No
         return replace(recording, rate_hz=float(rate))
     if abs(recording.rate_hz / rate - 1) > RATE_TOLERANCE:
         raise InputError(
-            f"{recording.name} has a rate of {recording.rate_hz:.7g} Hz, which conflicts with the {rate:.7g} Hz "
-            "given; leave --rate out for files that hold their own."
+            f"{recording.name} has a rate of {recording.rate_hz:.7g} Hz, which conflicts with the "
+            f"{rate:.7g} Hz given; leave --rate out for files that hold their own."
         )
     return recording
 

@@ -15,7 +15,7 @@ _NEARLY_SILENT = 1e-4  # of full scale: three steps of a 16-bit recorder
 
 @dataclass(frozen=True)
 class Summary:
-    """For each channel, the root mean square with any offset (None if it is empty), and its missing samples."""
+    """For each channel, the root mean square with any offset (None if empty), and the samples missing."""
 
     recording: Recording
     rms: tuple[float | None, ...]

@@ -39,7 +39,7 @@ _OTHER_UNIT = re.compile(
     r"-|%.*|deg|degrees?|rad|counts?|lsb|eu|ma|ut|mpa|db.?|rpm|kg|ts|rn|psi|\w{1,4}/\w{1,4}"
 )
 _TEMPERATURE_WORD = re.compile(
-    r"temp(?!o)|temp[eé]rat|therm|^(tmp|tair|tamb|airtc|degc|celsius|pt)$|温度|темп"
+    r"^(air|deck|amb)?(temps?$|temp[eé]ra|therm)|temp[eé]ratur|^(tmp|tair|tamb|airtc|degc|celsius|pt)$|温度|темп"
 )
 _CONDITION_WORD = re.compile(
     r"humid|feucht|^(rh|batt?|battery|vbatt?|rssi|wind|rain|solar|baro\w*|lat|latitude|lon|longitude|altitude)$"

@@ -24,13 +24,13 @@ _BY_SUFFIX = {
 }
 _BY_CONTENT = {
     "pcm": rb"(RIF[FX]|RF64|BW64)....WAVE|riff\x2e\x91|fLaC|FORM....AIF|\.snd",
-    "media": rb"ID3[\2-\4]|OggS|....(ftyp|moov|mdat|wide)[^a-z,;\t]|....ftyp|caff\0|#!AMR|\x1aE\xdf\xa3|RIFF....AVI",
-    "numpy_files": rb"\x93NUMPY|PK\3\4.{26}[^\0]{1,200}?\.npy",
+    "media": rb"ID3[\2-\4]|OggS|\0...(ftyp|moov|wide)|caff\0|#!AMR|\x1aE\xdf\xa3|RIFF....AVI",
+    "numpy_files": rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{1,200}?\.npy",
     "matlab": rb"MATLAB \d\.\d MAT-file",
     "hdf5": rb"\x89HDF",
     "tdms": rb"TDSm",
     "uff": rb"\s* {4}-1 *\r?\n +\d+b?\s",
-    "miniseed": rb"[\d \0]{6}[DRQM][ \0][A-Z\d ]{12}[\7\x08]|[\d \0]{6}[DRQM][ \0][A-Z\d ]{12}.[\7\x08]|MS\3",
+    "miniseed": rb"[\d \0]{6}[DRQM][ \0][A-Z\d ]{12}[\7\x08]|[\d \0]{6}[DRQM][ \0][A-Z\d ]{12}.[\7\x08]|MS\x03",
     "tabular": rb"PAR1|LabVIEW Measurement",
 }
 _CONTENT = re.compile(b"|".join(b"(?P<%s>%s)" % (m.encode(), p) for m, p in _BY_CONTENT.items()), re.DOTALL)

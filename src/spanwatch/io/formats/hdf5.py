@@ -40,7 +40,7 @@ class _Walk:
 
     def group(self, group: h5py.Group, parent: str) -> None:
         self.facts |= {f"{parent}@{key}": value for key, value in _attributes(group).items()}
-        for name in sorted(group, key=natural_order):
+        for name in sorted((name for name in group if isinstance(name, str)), key=natural_order):
             if not name.startswith("#") and isinstance(group.get(name, getlink=True), h5py.HardLink):
                 self._visit(group[name], parent, name)
 
@@ -86,7 +86,7 @@ class _Walk:
 
 
 def _characters(data: h5py.Dataset) -> list[str]:
-    rows = np.atleast_2d(data[()]).T if data.size < 2**16 and "MATLAB_empty" not in data.attrs else [[]]
+    rows: Any = np.atleast_2d(data[()]).T if data.size < 2**16 and "MATLAB_empty" not in data.attrs else [[]]
     return ["".join(map(chr, row)) for row in rows]
 
 

@@ -2,8 +2,6 @@
 
 import warnings
 import zlib
-from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +39,7 @@ def read(path: Path, request: Request) -> Recording:
             f"{request.name} holds a MATLAB table or object, which only MATLAB can open; "
             "save its numbers as a plain matrix, or write it with writetable."
         )
-    return read_signals(partial(nullcontext, Contents(variables, facts)), request)
+    return read_signals(Contents(variables, facts), request)
 
 
 def _unpacked_size(path: Path, head: bytes) -> int:

@@ -75,9 +75,9 @@ def _index(path: Path) -> tuple[dict[str, array], dict[str, float], bool]:
         with pymseed.MS3Record.from_file(path.absolute()) as reader:
             for record in reader:
                 source, rate = record.sourceid, record.samprate
-                if record.samplecnt > 0 and record.encoding and 1e-9 < rate < 1e9:
-                    if abs(rates.setdefault(source, rate) / rate - 1) < 1e-4:
-                        records[source].extend((record.starttime, record.samplecnt, offset, record.reclen))
+                has_samples = record.samplecnt > 0 and record.encoding and 1e-9 < rate < 1e9
+                if has_samples and abs(rates.setdefault(source, rate) / rate - 1) < 1e-4:
+                    records[source].extend((record.starttime, record.samplecnt, offset, record.reclen))
                 offset += record.reclen
     except pymseed.MiniSEEDError:
         pymseed.clear_error_messages()
@@ -90,7 +90,7 @@ def _index(path: Path) -> tuple[dict[str, array], dict[str, float], bool]:
 
 
 def _chosen(rates: dict[str, float], request: Request) -> list[str]:
-    """The channels asked for, in full or by their last part, such as HNZ; or else those at the highest rate."""
+    """The channels asked for, in full or by their last part, such as HNZ; or else the fastest."""
     known = list(rates)
     if not request.channels:
         return [name for name in known if rates[name] > 0.9999 * max(rates.values())]

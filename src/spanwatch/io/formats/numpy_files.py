@@ -1,9 +1,7 @@
 """NPY and NPZ. Nothing is ever unpickled."""
 
 import math
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -43,7 +41,7 @@ class _OnDisk:
 def read(path: Path, request: Request) -> Recording:
     with path.open("rb") as source:
         if source.peek(2)[:2] == b"PK":
-            return read_signals(partial(nullcontext, _archive(path, request.name)), request)
+            return read_signals(_archive(path, request.name), request)
         if source.peek(1)[:1] == b"\x80":
             raise _pickled(request.name)
         shape, by_columns, dtype = _header(source)
@@ -60,7 +58,7 @@ def read(path: Path, request: Request) -> Recording:
     variables = variables_in("", "", data, {"first_axis": len(shape) - 1 if by_columns else 0})
     if len(shape) == 2 and shape[0] == shape[1]:
         variables = [replace(variable, rows_axis=int(by_columns)) for variable in variables]
-    recording = read_signals(partial(nullcontext, Contents(variables)), request)
+    recording = read_signals(Contents(variables), request)
     return replace(recording, notes=(CUT_SHORT, *recording.notes)) if is_cut else recording
 
 

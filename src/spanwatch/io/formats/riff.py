@@ -12,7 +12,7 @@ _UNKNOWN = 0xFFFFFFFF
 
 @dataclass(frozen=True)
 class Wave:
-    """`is_unfinished`: the recorder never wrote the final length. `is_cut_short`: there is less than it says."""
+    """`is_unfinished`: the final length was never written. `is_cut_short`: there is less than it says."""
 
     tracks: tuple[str, ...] = ()
     start: datetime | None = None
@@ -21,7 +21,7 @@ class Wave:
 
 
 def describe_wave(path: Path) -> Wave:
-    """Follows EBU Tech 3285 for the `bext` chunk, and Tech 3306 for RF64. Other files give an empty answer."""
+    """Follows EBU Tech 3285 for the `bext` chunk, and Tech 3306 for RF64. Other files give nothing."""
     total = path.stat().st_size
     chunks: dict[bytes, bytes] = {}
     unfinished = cut_short = False

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -42,8 +42,9 @@ class _Signal:
         return replace(self, columns=self.columns[part], names=self.names[part], units=self.units[part])
 
 
-def read_signals(opener: Opener, request: Request, *, are_channels: bool = False) -> Recording:
-    """`opener` opens the file afresh. `are_channels` is for formats in which every array is one channel."""
+def read_signals(source: Contents | Opener, request: Request, *, are_channels: bool = False) -> Recording:
+    """`source` is in memory, or opens the file afresh. With `are_channels`, every array is one channel."""
+    opener = partial(_in_memory, source) if isinstance(source, Contents) else source
     with opener() as contents:
         signals = _signals(contents, request)
         if not signals:
@@ -75,6 +76,10 @@ def read_signals(opener: Opener, request: Request, *, are_channels: bool = False
     )
 
 
+def _in_memory(contents: Contents) -> AbstractContextManager[Contents]:
+    return nullcontext(contents)
+
+
 def _signals(contents: Contents, request: Request) -> list[_Signal]:
     series = [variable for variable in contents.variables if variable.is_series]
     if request.as_features:
@@ -84,9 +89,9 @@ def _signals(contents: Contents, request: Request) -> list[_Signal]:
     lengths, leaves = Counter(v.length for v in series), Counter(v.leaf for v in series)
     axes: dict[int, list[tuple[Variable, Axis]]] = defaultdict(list)
     for variable in series:
-        if variable.width == 1 and lengths[variable.length] > 1 and not variable.is_spectral:
-            if axis := variable.time_axis(variable.leaf):
-                axes[variable.length].append((variable, axis))
+        might_be = variable.width == 1 and lengths[variable.length] > 1 and not variable.is_spectral
+        if might_be and (axis := variable.time_axis(variable.leaf)):
+            axes[variable.length].append((variable, axis))
     signals = []
     for variable in series:
         near = axes[variable.length]
@@ -129,8 +134,8 @@ def _chosen(signals: list[_Signal], request: Request, are_channels: bool) -> tup
         return chosen, []
     if not likeliest:
         raise InputError(
-            f"{request.name} holds spectra ({listed([s.variable.path for s in signals])}), not a time record; "
-            "export the time signal, or name a variable with --channels."
+            f"{request.name} holds spectra ({listed([s.variable.path for s in signals])}), not a time "
+            "record; export the time signal, or name a variable with --channels."
         )
     if len(likeliest) > 1:
         options = [s.variable.path for bundle in likeliest for s in bundle]
@@ -143,7 +148,7 @@ def _chosen(signals: list[_Signal], request: Request, are_channels: bool) -> tup
 
 
 def _likeliest(signals: list[_Signal], are_channels: bool) -> list[list[_Signal]]:
-    """The sets of signals that could each be the recording, leaving out those that are clearly less likely."""
+    """The sets of signals that could each be the recording, without those clearly less likely."""
     spectral = {
         s.variable.length for s in signals if words(s.variable.leaf)[:1] in (("freq",), ("frequency",))
     }

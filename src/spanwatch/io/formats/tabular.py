@@ -21,7 +21,7 @@ def container_of(path: Path) -> Literal["parquet", "workbook", "text"]:
     if head[:4] == b"PAR1":
         return "parquet"
     is_office = path.suffix.lower() in SHEET_SUFFIXES or head[30:].startswith(
-        (b"[Content_T", b"_rels", b"xl/")
+        (b"[Content_T", b"_rels", b"docProps/", b"xl/")
     )
     return "workbook" if head[:4] == b"\xd0\xcf\x11\xe0" or (head[:2] == b"PK" and is_office) else "text"
 

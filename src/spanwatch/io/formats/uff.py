@@ -2,9 +2,7 @@
 
 import re
 import tempfile
-from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +57,7 @@ def read(path: Path, request: Request) -> Recording:
         elif found is records[0]:
             variables.append(Variable("", "time (s)", found["x"][: len(values)]))
         variables.append(Variable("", name, values, facts))
-    recording = read_signals(partial(nullcontext, Contents(variables)), request, are_channels=True)
+    recording = read_signals(Contents(variables), request, are_channels=True)
     notes = [CUT_SHORT] * is_cut
     if len(sets) > len(records):
         notes.append(f"{len(sets) - len(records)} of its functions are not time records and were set aside.")

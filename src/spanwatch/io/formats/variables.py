@@ -191,10 +191,9 @@ def texts(value: Any) -> list[str]:
 
 
 def _positive(value: Any) -> float | None:
+    """The one positive number that a fact holds, however it is wrapped or repeated."""
     try:
-        (number,) = (
-            set(np.ravel(value).astype(float).tolist()) if not isinstance(value, np.datetime64) else ()
-        )
+        (number,) = set(np.ravel(value).astype(float).tolist())
     except (TypeError, ValueError):
         return None
     return number if 1e-15 < number < 1e15 else None

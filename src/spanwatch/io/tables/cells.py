@@ -57,7 +57,7 @@ def number(cell: Any, decimal: str = ".") -> float | None:
 
 
 def decimal_mark(cells: list[Any]) -> str | None:
-    """The decimal mark that these cells prove, "?" if they all read two ways, or None if they have no marks."""
+    """The decimal mark that these cells prove, "?" if they all read two ways, or None if they have none."""
     answer = None
     for cell in cells:
         if isinstance(cell, str) and (place := max(cell.rfind(","), cell.rfind("."))) >= 0:

@@ -139,7 +139,12 @@ def _role(column: Column, columns: Sequence[Column]) -> Role:
         return "time"
     if whole and _CALENDAR.fullmatch(spoken):
         return "time"
-    if whole and rises and column.unit in (None, "RN", "#") and (values[-1] > values[0] or len(values) == 1):
+    if (
+        whole
+        and rises
+        and column.unit in (None, "RN", "#", "Sequence")
+        and (values[-1] > values[0] or len(values) == 1)
+    ):
         if column.name and _COUNTER.fullmatch(spoken) and not column.name[-1].isdigit():
             return "counter"
         if (np.diff(values) == 1).all() and len(values) >= (16 if column.name else 3):
@@ -210,9 +215,9 @@ def _plain_values(rows: Sequence[Row], wanted: Sequence[Column], width: int) -> 
 
 
 def _is_data(row: Row, first: Column, numeric: Sequence[Column]) -> bool:
-    if first.kind != "text" and kind_of(row[0]) == "text":
-        if first.role != "channel" or _NOT_DATA.match(text_of(row[0])):
-            return False
+    is_labelled = first.kind != "text" and kind_of(row[0]) == "text"
+    if is_labelled and (first.role != "channel" or _NOT_DATA.match(text_of(row[0]))):
+        return False
     own = [(column, row[column.index]) for column in numeric if column.index < len(row)]
     if any(kind_of(cell) in VALUES and column.value(cell) is not None for column, cell in own):
         return True

@@ -17,7 +17,7 @@ from spanwatch.io import limits
 from spanwatch.io.request import CUT_SHORT, listed
 from spanwatch.io.tables.cells import MISSING, VALUES, kind_of
 from spanwatch.io.tables.columns import Chunk, Column, parse_rows
-from spanwatch.io.tables.layout import NoTableError, find_layout, spread
+from spanwatch.io.tables.layout import NoTableError, Row, find_layout, spread
 from spanwatch.io.tables.table import Table
 from spanwatch.io.text import encoding_of
 
@@ -146,15 +146,8 @@ class TextTable(Table):
         """A last line that stops within a number would read as a wrong one, such as 1.2 for 1.2e-5."""
         trimmed = piece.rstrip(_PADDING)
         start = trimmed.rfind(b"\n") + 1
-        rows = [
-            split(line, self._separator) for line in self._decoded(trimmed[-_BY_CELL:]).splitlines()[-30:]
-        ]
-        torn = len(trimmed) < len(piece) - 1
-        if len(rows) > 2 and start < len(trimmed) and rows[-1] and kind_of(rows[-1][0]) != "text":
-            *before, last = (re.sub(r"^[^.,eE]*", "", row[-1].strip()) for row in rows[1:] if row)
-            torn |= len(rows[-1]) < min(map(len, rows[1:-1]))
-            torn |= len(before) > 20 and len(last) < min(map(len, before)) >= max(map(len, before)) - 1
-            torn |= kind_of(rows[-1][-1]) == "text" != kind_of("".join(rows[-2][-1:]))
+        last = split(self._decoded(trimmed[start:]), self._separator)
+        torn = len(trimmed) < len(piece) - 1 or _is_torn(last, self.layout.opening[:-1])
         if torn and CUT_SHORT not in self.notes:
             self.notes.append(CUT_SHORT)
         return trimmed[:start] if torn else trimmed
@@ -206,15 +199,25 @@ class TextTable(Table):
             )
         except pl.exceptions.PolarsError:
             return None
-        if all(frame[str(index)].has_nulls() for index in parsed):
-            if frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-                return None
+        all_sparse = all(frame[str(index)].has_nulls() for index in parsed)
+        if all_sparse and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+            return None  # a row with nothing in it
         guard = [column for column in parsed.values() if column not in wanted and column.index not in numbers]
         values = values_of([frame[str(column.index)] for column in (*wanted, *guard)], [*wanted, *guard])
         return None if values is None else values[:, : len(wanted)]
 
     def _missing_words(self) -> set[str]:
         return {cell for row in self.layout.sample for cell in row}
+
+
+def _is_torn(last: list[str], usual: Sequence[Row]) -> bool:
+    """Whether a last line has fewer cells than any `usual` one, or stops short of their fixed form."""
+    if len(usual) < 2 or not last or kind_of(last[0]) == "text":
+        return False
+    *tails, tail = (len(re.sub(r"^[^.,eE]*", "", row[-1].strip())) for row in (*usual, last))
+    ends_badly = kind_of(last[-1]) == "text" and kind_of(usual[0][-1]) == "number"
+    is_fixed = len(usual) > 20 and min(tails) == max(tails)
+    return len(last) < min(map(len, usual)) or ends_badly or (is_fixed and tail < min(tails))
 
 
 def _separator(lines: list[str]) -> str:
@@ -261,7 +264,7 @@ def _split_heading(line: str, separator: str, width: int) -> list[str]:
     if (mark := _COMMENT_MARK.match(line)) and not line[mark.end() :].startswith(separator):
         line = line[mark.end() :] if separator != ";" or ";" not in mark[0] else line
     cells = split(line, separator)
-    if len(cells) == width or (len(cells) > 1 and separator != " "):
+    if len(cells) == width or (len(cells) > 1 and (separator != " " or line[0] == '"')):
         return cells
     others = [split(line, other) for other in SEPARATORS[:3] if other in line]
     others += [re.split(r"\s{2,}", line.strip()), re.split(r"\s+(?![(\[\s])", line.strip())] * (

@@ -27,7 +27,7 @@ class NoTableError(InputError):
 
 @dataclass(frozen=True)
 class Layout:
-    """`start` is the first row of data. `opening` holds the rows from there, and `sample` rows from all over."""
+    """`start` is the first row of data. `opening` holds rows from there, and `sample` from all over."""
 
     start: int
     headings: list[str]
@@ -70,7 +70,7 @@ def find_layout(
     numbered = None
     if start is None:
         start = _first_row(row, kinds, width, list(body)[len(body) // 2])
-        if start + 1 < count and _numbers_the_columns(row(start), row(start + 1)):
+        if start + 2 < count and _numbers_the_columns(row(start), row(start + 1), row(start + 2)):
             numbered, start = [text_of(cell) for cell in row(start)], start + 1
     above = [
         [text_of(cell) for cell in (heading_row(place, width) if heading_row else row(place))]
@@ -121,15 +121,15 @@ def _first_row(row: Callable[[int], Row], kinds: dict[int, Kind], width: int, mi
     return start
 
 
-def _numbers_the_columns(cells: Row, below: Row) -> bool:
+def _numbers_the_columns(cells: Row, *below: Row) -> bool:
     """Whether a row is the 0, 1, 2 that pandas writes over unnamed columns."""
     skip = not text_of(cells[0])
     texts = [text_of(cell) for cell in cells[skip:]]
     if not any(texts == [str(first + n) for n in range(len(texts))] for first in (0, 1)):
         return False
-    values = [number(cell) or 0.0 for cell in below[skip:]]
-    could_be_time = texts[0] == "0" and bool(values) and 0 < values[0] < 1 and len(texts) < 3
-    return len(texts) + skip > 1 and any(value % 1 for value in values) and (skip or not could_be_time)
+    values = [[number(cell) or 0.0 for cell in row[skip:]] or [0.0] for row in below]
+    starts_a_clock = texts[:1] == ["0"] and abs(values[1][0] - 2 * values[0][0]) < 0.05 * values[0][0]
+    return len(texts) + skip > 1 and any(value % 1 for value in values[0]) and (skip or not starts_a_clock)
 
 
 def _header(above: list[list[str]], columns: list[int], width: int) -> tuple[list[str], list[str]]:
@@ -138,6 +138,7 @@ def _header(above: list[list[str]], columns: list[int], width: int) -> tuple[lis
     def over_data(cells: list[str]) -> list[str]:
         return [cells[column] for column in columns if column < len(cells) and cells[column]]
 
+    has_labels = any(_LABEL_OF_UNITS.fullmatch(cells[0]) for cells in above)
     units: list[str] = []
     ranked: list[tuple[int, int]] = []
     for place, cells in reversed(list(enumerate(above))):
@@ -155,7 +156,8 @@ def _header(above: list[list[str]], columns: list[int], width: int) -> tuple[lis
         ):
             texts = sum(kind_of(label) == "text" for label in labels)
             stated = any(re.search(r":\s|:$|=.*\d", label) for label in labels[:1]) and len(labels) < 3
-            if _LABEL_OF_NAMES.fullmatch(cells[0]) and len(cells) > 1 and 0 in columns:
+            is_labelled = _LABEL_OF_NAMES.fullmatch(cells[0]) and (cells[0].lower() != "name" or has_labels)
+            if is_labelled and len(cells) > 1 and 0 in columns:
                 ranked.append((0, -place))
             elif not stated and (len(set(labels)) > 1 or len(labels) == 1 or place == len(above) - 1):
                 is_plain = 2 * texts > len(labels) and len(cells) <= 2 * width + 2

@@ -11,20 +11,22 @@ from spanwatch.io.times import is_day_first, moment_of
 from spanwatch.io.units import is_unit, size_in
 
 _RATE = (
-    r"(?:sampl(?:e|ing)|scan|data|acquisition|logging|output data)[ _.]?(?:rate|freq(?:uency)?)|abtast(?:rate|frequenz)"
-    r"|samples per second|(?<![a-z])(?:fs|odr)|^rate"
+    r"(?:sampl(?:e|ing)|scan|data|acquisition|logging)[ _.]?(?:rate|freq(?:uency)?)"
+    r"|abtast(?:rate|frequenz)|samples per second|(?<![a-z])(?:fs|odr)|^rate"
 )
 _INTERVAL = (
     r"(?:sampl(?:e|ing)|time|scan|x)[ _.]?(?:interval|period|step|increment)|delta[ _]?[xt]"
     r"|(?<![a-z])dt|^(?:increment|interval)"
 )
 _STATED = re.compile(
-    rf"(?:(?P<rate>{_RATE})|{_INTERVAL})[ _]?(?:[(\[](?P<before>[^)\]]{{1,12}})[)\]]|(?P<joined>k?hz|[mu]?s)\b)?[\s:=]*"
+    rf"(?:(?P<rate>{_RATE})|{_INTERVAL})[ _]?"
+    r"(?:[(\[](?P<before>[^)\]]{1,12})[)\]]|(?P<joined>k?hz|[mu]?s)\b)?[\s:=]*"
     r"(?P<value>\+?\d+(?:\t\d{3}(?= ?hz))?[\d.,]*(?:e[+-]?\d+)?)(?![\d:/-])\s?(?P<after>[^\W\d][\w/]*)?",
     re.IGNORECASE,
 )
 _START = re.compile(
-    r"(?i)\W*(?P<key>(?:(?:start(?:ed|ing)?|trigger|record(?:ed|ing)|acquisition)[ _]?)?(?:date|time|[ _/]|and)*)"
+    r"(?i)\W*(?P<key>(?:(?:start(?:ed|ing)?|trigger|record(?:ed|ing)|acquisition)[ _]?)?"
+    r"(?:date|time|[ _/]|and)*)"
     r"[\s:=]+(?P<value>\d[^\t]*(?:\t\d\d?:\d\d[^\t]*)?)"
 )
 

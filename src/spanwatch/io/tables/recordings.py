@@ -49,7 +49,7 @@ class _Pass:
 
 
 def recording_of(table: Table, request: Request) -> Recording:
-    """Parses the table once. Past `HELD_PARSED`, only its times are parsed now, and the rest as it streams."""
+    """Parses the table once. Past `HELD_PARSED`, only times are parsed now, and the rest as it streams."""
     if not request.as_features:
         _require_time_record(table)
     channels, names = _channels(table, request)
@@ -132,9 +132,8 @@ def _channels(table: Table, request: Request) -> tuple[list[Column], list[str]]:
                 find_channel(wanted.replace("[", "(").replace("]", ")"), headed) if place is None else place
             )
             if place is None:
-                raise InputError(
-                    f"{request.name} has no channel {wanted!r}; its channels are {listed(names[: len(usual)], 64)}."
-                )
+                known = listed(names[: len(usual)], 64)
+                raise InputError(f"{request.name} has no channel {wanted!r}; its channels are {known}.")
             places.append(place)
         usual, names = [columns[place] for place in places], [names[place] for place in places]
     if not usual:

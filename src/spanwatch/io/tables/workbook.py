@@ -17,15 +17,15 @@ from spanwatch.recording import find_channel
 
 def sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:
     """The name and rows of each visible sheet that holds anything."""
-    _require_modest(path)
+    _require_sound(path)
     with path.open("rb") as source, CalamineWorkbook.from_filelike(source) as book:
         for sheet in book.sheets_metadata:
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-                if rows := book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python():
-                    yield sheet.name, list(rows)
+            is_shown = sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+            if is_shown and (rows := book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()):
+                yield sheet.name, list(rows)
 
 
-def _require_modest(path: Path) -> None:
+def _require_sound(path: Path) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away would exhaust the memory."""
     if not zipfile.is_zipfile(path):
         return
@@ -35,16 +35,18 @@ def _require_modest(path: Path) -> None:
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
                 with archive.open(name) as sheet:
                     corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(2048))
+                    while sheet.read(2**20):  # to its checksum, which the library stops short of
+                        pass
                 width = sum((code - 64) * 26**n for n, code in enumerate(corner[1][::-1])) if corner else 0
                 if corner and width * int(corner[2]) > limits.MOST_CELLS:
                     raise InputError(
-                        f"A sheet of {path} reaches to cell {(corner[1] + corner[2]).decode()}, past the limit of "
-                        f"{limits.MOST_CELLS:,} cells; delete the rows and columns beyond its data."
+                        f"A sheet of {path} reaches to cell {(corner[1] + corner[2]).decode()}, past the "
+                        f"limit of {limits.MOST_CELLS:,} cells; delete the rows and columns beyond its data."
                     )
 
 
 def data_sheet(path: Path, request: Request) -> tuple[RowTable, Request]:
-    """The sheet that `channels` names or that has those channels; or else the first that is not far the smaller."""
+    """The sheet that `channels` names or that has those channels; or else the first of any size."""
     tables, sizes = {}, {}
     for title, rows in sheets(path):
         try:
