@@ -25,7 +25,7 @@ class Recording:
 
     `blocks()` yields arrays of (samples, channels) in order, afresh at each call, so a long file is never
     held whole. A missing value is NaN. `start` has no time zone where the file gives none. `notes` says
-    what reading set aside or repaired.
+    what reading repaired or found amiss, and `set_aside` names the columns that are no channels.
     """
 
     blocks: Callable[[], Iterator[np.ndarray]] = field(repr=False)
@@ -38,6 +38,7 @@ class Recording:
     gaps: tuple[Gap, ...] = ()
     notes: tuple[str, ...] = ()
     is_audio: bool = False
+    set_aside: tuple[str, ...] = ()
 
     @classmethod
     def from_array(

@@ -60,7 +60,7 @@ class Result:
     """The judgement of one recording. A higher score is further from healthy.
 
     `p_value` is the chance that a healthy recording scores this high, and `threshold` the score above which
-    the model calls damage. `conditions` holds the temperature, and any other condition, where known.
+    the model calls damage; `segment_threshold` is that of one segment. `conditions` holds the temperature, and any other condition, where known.
     """
 
     file: str
@@ -74,6 +74,7 @@ class Result:
     modes: tuple[Mode, ...] = ()
     segments: tuple[Segment, ...] = ()
     threshold: float | None = None
+    segment_threshold: float | None = None
     state_probability: float | None = None
     depth_mm: float | None = None
     time: datetime | None = None

@@ -10,7 +10,7 @@ from spanwatch.stored import Stored
 # Log-odds of the p-values at which a tail is tabulated: from nearly 1 down to 1e-15.
 _LOG_ODDS = np.concatenate([np.arange(12, -12, -0.125), np.arange(-12, -35, -0.5)])
 _P_VALUES = 1 / (1 + np.exp(-_LOG_ODDS))
-_GROUPS_FOR_OWN_TAIL = 20
+_GROUPS_FOR_OWN_TAIL = 8
 
 
 @dataclass(frozen=True)
@@ -113,11 +113,10 @@ def _independent_groups(means: np.ndarray) -> float:
 
 
 def _peaks_over_threshold(scores: np.ndarray, groups: int) -> np.ndarray:
-    """Quantiles of the scores themselves, continued by an exponential tail of uncertain scale (a Lomax)."""
+    """Quantiles of the scores themselves, continued by an exponential tail."""
     ordered = np.sort(scores)[::-1]
     peaks = round(np.sqrt(groups) * 1.5 * len(scores) / groups)
-    share, evidence = (peaks + 1) / (len(scores) + 1), np.sqrt(groups) * 1.5
-    excess = np.mean(ordered[:peaks] - ordered[peaks]) * evidence
-    beyond = ordered[peaks] + excess * ((share / _P_VALUES) ** (1 / evidence) - 1)
+    share = (peaks + 1) / (len(scores) + 1)
+    beyond = ordered[peaks] + np.mean(ordered[:peaks] - ordered[peaks]) * np.log(share / _P_VALUES)
     seen = np.interp(_P_VALUES, np.arange(1, len(scores) + 1) / (len(scores) + 1), ordered)
     return np.where(share > _P_VALUES, beyond, np.where(_P_VALUES < 0.5, seen, -np.inf))

@@ -6,4 +6,5 @@ from .model import Model as Model
 from .model import load as load
 from .options import Recipe as Recipe
 from .scorecard import Evaluation as Evaluation
+from .survey import Survey as Survey
 from .survey import survey as survey

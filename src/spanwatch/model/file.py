@@ -34,7 +34,7 @@ def read_model(path: Path, kind: type) -> Any:
             if document["format"] == FORMAT and document["format_version"] > FORMAT_VERSION:
                 raise ModelFileError(
                     f"{path} was written by a newer spanwatch, in format version "
-                    f"{document['format_version']}; this one reads up to version {FORMAT_VERSION}, so upgrade it."
+                    f"{document['format_version']}; this one reads up to {FORMAT_VERSION}, so upgrade it."
                 )
             model = codec.decoded(document["content"], archive)
         if isinstance(model, kind):

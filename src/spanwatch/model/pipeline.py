@@ -135,7 +135,10 @@ class Describer:
         return replace(
             blank,
             starts_s=starts_s,
-            arrays={name: np.concatenate([part[name] for part in parts]) for name in parts[0]},
+            arrays={
+                name: np.ascontiguousarray(np.concatenate([part[name] for part in parts]))
+                for name in parts[0]
+            },
             conditions={
                 condition.name: condition_values(
                     condition, blank.entry, raw, starts_s, start=blank.time, log=self.log

@@ -94,6 +94,7 @@ class Verdicts:
             description.entry.file,
             Verdict.INCONCLUSIVE,
             faults=assessment.faults,
+            segment_threshold=float(limit),
             segments=segments_of(description, assessment.scores, codes),
         )
         if assessment.unjudged or not np.isfinite(assessment.score):
@@ -177,6 +178,7 @@ class Verdicts:
             result,
             score=float(tail.threshold(result.p_value)),
             threshold=float(tail.threshold(self._rate)),
+            segment_threshold=float(main.segments.threshold(self._rate)),
             segments=segments,
         )
 

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from made import CHANNELS, RATE_HZ, frame, frame_samples, labelled_frame
+
+import spanwatch
+from spanwatch import Recording, Verdict
+from spanwatch.errors import InputError
+
+
+def runs():
+    healthy = [labelled_frame(seed) for seed in range(8)]
+    first = [labelled_frame(10 + seed, "first", ("a",), (5.0,), weak_storey=0) for seed in range(8)]
+    third = [
+        labelled_frame(20 + seed, "third", ("C",), (20 * loss,), weak_storey=2, loss=loss)
+        for seed, loss in enumerate([0.25, 0.35, 0.45] * 4)
+    ]
+    return healthy + first + third
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("states") / "model.spanwatch"
+    spanwatch.train(runs(), jobs=1).save(path)
+    return spanwatch.load(path)
+
+
+def test_states_locations_and_depths_are_named(model):
+    healthy, first, third = model.check(
+        [frame(100), frame(101, weak_storey=0), frame(102, weak_storey=2, loss=0.4)]
+    )
+    assert (healthy.verdict, healthy.state, healthy.locations) == (Verdict.HEALTHY, "healthy", ())
+    assert (first.verdict, first.state, first.depth_mm) == (Verdict.DAMAGED, "first", 5.0)
+    assert [(place.channel, place.probability > 0.9) for place in first.locations] == [("A", True)]
+    assert third.locations[0].depth_mm == pytest.approx(8, abs=0.6)
+
+
+def test_a_recording_unlike_every_state_gets_none(model):
+    (result,) = model.check(frame(103, weak_storey=3, loss=0.6))
+    assert (result.verdict, result.state) == (Verdict.DAMAGED, None)
+    assert "unlike every trained state" in " ".join(result.reasons)
+
+
+def test_known_states_are_not_refused(model):
+    results = model.check(
+        [frame(200 + seed, weak_storey=(None, 0, 2)[seed % 3]) for seed in range(45)], jobs=1
+    )
+    assert [result.state for result in results] == ["healthy", "first", "third"] * 15
+
+
+def test_a_dead_sensor_is_no_damaged_state(model):
+    (result,) = model.check(
+        Recording.from_array(frame_samples(104) * [1, 1, 0, 1], RATE_HZ, channels=CHANNELS)
+    )
+    assert result.verdict != Verdict.DAMAGED
+    assert (result.state, [fault.channel for fault in result.faults]) == (None, ["C"])
+
+
+def test_probabilities_are_calibrated_where_states_overlap():
+    draw = np.random.default_rng(0)
+
+    def rows(count):
+        states = np.arange(count) % 2
+        values = draw.standard_normal((count, 1, 3)) + states[:, None, None] * 0.8
+        return [
+            spanwatch.Entry(Recording.from_array(own), f"row {number}", ("healthy", "worn")[state])
+            for number, (own, state) in enumerate(zip(values, states, strict=True))
+        ]
+
+    model, tried = spanwatch.train(rows(300), kind="features", jobs=1), rows(600)
+    named = [
+        (result, entry)
+        for result, entry in zip(model.check(tried, jobs=1), tried, strict=True)
+        if result.state
+    ]
+    accuracy = np.mean([result.state == entry.state for result, entry in named])
+    assert len(named) >= 597
+    assert np.mean([result.state_probability for result, _ in named]) == pytest.approx(accuracy, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ([labelled_frame(90, "lonely")], "'lonely' has only one group.*run 90"),
+        ([labelled_frame(91, "first", ("Z",))], "run 91 has the location 'Z', which is no channel"),
+        ([labelled_frame(92, None)], "run 92 has no state"),
+        ([spanwatch.Entry(frame(93).select("ABC"), "run 93", "first")], "run 93 lacks the channel D"),
+    ],
+)
+def test_bad_labels_are_refused_by_file(extra, message):
+    with pytest.raises(InputError, match=message):
+        spanwatch.train(runs() + extra, jobs=1)

@@ -1,0 +1,60 @@
+import os
+import signal
+import time
+from functools import partial
+
+import pytest
+from made import frame, write_frame
+
+import spanwatch
+from spanwatch import parallel
+from spanwatch.errors import InputError, SettingError
+
+
+def test_answers_keep_their_order_across_processes():
+    answers = list(
+        parallel.map(lambda number: (time.sleep(0.01), number, os.getpid())[1:], range(40), jobs=2)
+    )
+    assert [number for number, _ in answers] == list(range(40))
+    assert len({process for _, process in answers}) == 2
+
+
+def test_quick_work_starts_no_worker():
+    assert set(parallel.map(lambda _: os.getpid(), range(50))) == {os.getpid()}
+
+
+def test_an_error_in_a_worker_reaches_the_caller():
+    def refuse(main_process, number):
+        if os.getpid() != main_process:
+            raise InputError("refused")
+
+    with pytest.raises(InputError, match="refused"):
+        list(parallel.map(lambda number, main=os.getpid(): refuse(main, number), range(20), jobs=2))
+
+
+def test_jobs_never_change_a_result(tmp_path):
+    recordings = [frame(seed, seconds=30) for seed in range(12)]
+    alone, shared = (spanwatch.fit(recordings, jobs=jobs) for jobs in (1, 2))
+    assert alone.check(recordings, jobs=1) == shared.check(recordings, jobs=2)
+
+
+def test_a_cluster_loses_nothing_when_a_worker_is_killed(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    files = [write_frame(tmp_path / f"{seed}.csv", seed, seconds=30) for seed in range(40)]
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        address = cluster.scheduler_address
+        model, local = spanwatch.fit(files[:10], scheduler=address), spanwatch.fit(files[:10], jobs=1)
+        results = []
+        for result in model.results(files, scheduler=address):
+            results.append(result)
+            if len(results) == 5:
+                os.kill(cluster.workers[0].pid, signal.SIGKILL)
+    assert results == local.check(files, jobs=1)
+
+
+def test_a_wrong_scheduler_address_is_a_clear_error():
+    pytest.importorskip("distributed")
+    with pytest.raises(SettingError, match="No Dask scheduler"):
+        list(parallel.map(partial(pow, 2), [1], scheduler="nonsense://127.0.0.1:1"))
