@@ -114,7 +114,7 @@ def learn_locator(
                 f"The beam model does not explain the baseline: {error}. The model will rank channels only, "
                 "with no position or depth. Check spans_m and [sensors] in the structure file."
             )
-    mode_set = identify_modes(sum(parts[1:], parts[0]))
+    mode_set = identify_modes(parts)
     return Locator(tuple(channels), mode_set, learn_ranker(parts), structure, beam, tuple(notes))
 
 

@@ -5,22 +5,25 @@ cross-spectral matrix is the mode's shape. Each shape then filters its mode out 
 resonance is fitted to that one spectrum.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from spanwatch.modal.observation import Observation
+from spanwatch.modal.peaks import clear_peaks
 from spanwatch.modal.resonance import Resonances, fit_resonances
 from spanwatch.results import Mode
 from spanwatch.stored import Stored
 
 MOST_MODES = 12
-_LOWEST_BIN = 4.5  # below it, drift and the window's own shape hide any peak
-_LEAST_DAMPING, _MOST_DAMPING = 0.0005, 0.2  # a sharper peak is a machine's tone
+_LEAST_DAMPING, _MOST_DAMPING = 0.0005, 0.25  # a sharper peak is a machine's tone
 _SEARCHED = (0.75, 1.15)  # of the baseline's frequency: damage lowers it further than frost raises it
 _SAME_SHAPE = 0.8  # modal assurance criterion (MAC)
 _MATCHING_SHAPE = 0.6
-_REACH = 40  # most bands either side of a peak that a fit uses
+_ENOUGH_WINDOWS = 6
+_MOST_WANDER = 0.07  # of a frequency between recordings; a load's own rhythm wanders more
+_REACH = 60  # most bands either side of a peak that a fit uses
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class ModeSet(Stored):
 
         near = (
             np.abs(centres - found.frequencies_hz[:, None])
-            <= (found.frequencies_hz * found.damping + _band_widths_hz(observation)[peaks])[:, None]
+            <= (found.frequencies_hz * found.damping + observation.widths_hz[peaks])[:, None]
         )
         at_peaks = np.tensordot(near, matrices, 1)
         # The motion that goes with the modal coordinate: its shape, even beside a stronger mode.
@@ -62,10 +65,11 @@ class ModeSet(Stored):
         return tuple(Mode(*row) for row in rows.tolist())
 
 
-def identify_modes(observation: Observation) -> ModeSet:
-    """The clearest resonances of a record, at most `MOST_MODES`; none where it has no clear peak."""
+def identify_modes(parts: Sequence[Observation]) -> ModeSet:
+    """The clearest resonances that like recordings share, at most `MOST_MODES`; none if no peak is clear."""
+    observation = sum(parts[1:], parts[0])
     matrices = observation.matrices()
-    peaks, shapes, half_widths_hz = _clear_peaks(observation, matrices)
+    peaks, shapes, half_widths_hz = clear_peaks(parts, most=MOST_MODES)
     if not len(peaks):
         return ModeSet(np.empty(0), np.empty(0), np.empty((0, observation.channels)))
     peaks_hz = observation.centres_hz[peaks]
@@ -82,40 +86,34 @@ def identify_modes(observation: Observation) -> ModeSet:
         (overlapping | overlapping.T) & better & ((shapes @ shapes.T) ** 2 > _MATCHING_SHAPE / 2), axis=1
     )
     order = np.flatnonzero(kept)[np.argsort(found.frequencies_hz[kept])]
-    return ModeSet(found.frequencies_hz[order], found.damping[order], shapes[order])
+    return _confirmed(ModeSet(found.frequencies_hz[order], found.damping[order], shapes[order]), parts)
 
 
-def _clear_peaks(observation: Observation, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The bands, shapes and half-widths of the peaks that stand out from chance and from their flanks."""
-    centres, counts, widths_hz = observation.centres_hz, observation.counts, _band_widths_hz(observation)
-    # Pool a band with its neighbours where it holds too few values to be steady.
-    spread = np.clip(np.round(15 / counts - 0.2), 0, 3).astype(int)
-    numbers = np.arange(len(centres))
-    pooling = np.maximum(spread[:, None] + 1 - np.abs(numbers - numbers[:, None]), 0) * counts
-    pooling = pooling / np.maximum(pooling.sum(axis=1, keepdims=True), 1)
-    pooled, pooled_counts = np.tensordot(pooling, matrices, 1), 1 / (pooling**2 @ (1 / counts))
-    powers, vectors = np.linalg.eigh(pooled)
-    top = powers[:, -1]
-    summits = 1 + np.flatnonzero((top[1:-1] > top[:-2]) & (top[1:-1] >= top[2:]))
+def _confirmed(modes: ModeSet, parts: Sequence[Observation]) -> ModeSet:
+    """Hold the modes of the whole against single recordings, where those are long enough to tell.
 
-    clear = []
-    for band in summits[centres[summits] > _LOWEST_BIN * observation.bin_hz]:
-        shape = vectors[band, :, -1]
-        first, last = np.searchsorted(centres, centres[band] * np.array([1 / 1.5, 1.5]))
-        levels = np.log(np.maximum(pooled[first:last] @ shape @ shape / top[band], 1e-12))
-        flanks = [_until_higher(side) for side in (levels[band - first :], levels[band - first :: -1])]
-        prominence = -max(flank.min() for flank in flanks)
-        if prominence > max(np.log(2.5), 7 / np.sqrt(pooled_counts[band])):
-            half_width = np.mean([np.argmax(flank < -np.log(2)) - 0.5 for flank in flanks])
-            clear.append((prominence, band, half_width * widths_hz[band]))
-    chosen = sorted(sorted(clear, reverse=True)[:MOST_MODES], key=lambda peak: peak[1])
-    bands = np.array([peak[1] for peak in chosen], int)
-    return bands, vectors[bands, :, -1], np.array([peak[2] for peak in chosen])
-
-
-def _until_higher(levels: np.ndarray) -> np.ndarray:
-    higher = np.flatnonzero(levels[1:] > levels[0])
-    return levels[: higher[0] + 1] if len(higher) else levels
+    A peak that most of them lack, or that is a sharp tone in each, is no mode. Where temperature has smeared
+    a peak of the whole, their medians are the better values.
+    """
+    long = [part for part in parts if part.windows >= _ENOUGH_WINDOWS]
+    long = long[:: max(len(long) // 8, 1)]
+    if len(long) < 5:
+        return modes
+    followed = [mode for part in long for mode in modes.follow(part, np.ones(part.channels, bool))]
+    rows = []
+    for number, (hz, damping) in enumerate(zip(modes.frequencies_hz, modes.damping, strict=True)):
+        own = [(mode.frequency_hz, mode.damping) for mode in followed if mode.baseline_hz == hz]
+        if len(own) < 0.4 * len(long):
+            continue
+        usual_hz, usual_damping = np.median(own, axis=0)
+        wander = np.median(np.abs(np.array(own)[:, 0] / usual_hz - 1))
+        if usual_damping < min(2 * _LEAST_DAMPING, damping / 2) or wander > _MOST_WANDER:
+            continue
+        rows.append(
+            (usual_hz, usual_damping, number) if wander > usual_damping / 2 else (hz, damping, number)
+        )
+    frequencies_hz, ratios, numbers = np.reshape(sorted(rows), (-1, 3)).T
+    return ModeSet(frequencies_hz.copy(), ratios.copy(), modes.shapes[numbers.astype(int)])
 
 
 def _filters(frequencies_hz: np.ndarray, shapes: np.ndarray) -> np.ndarray:
@@ -154,7 +152,7 @@ def _strongest(
     high: np.ndarray,
 ) -> np.ndarray:
     """The band of each mode's peak, after smoothing over the width that the peak is known to have."""
-    centres, widths_hz = observation.centres_hz, _band_widths_hz(observation)
+    centres, widths_hz = observation.centres_hz, observation.widths_hz
     peaks = []
     for spectrum, hz, ratio, lowest, highest in zip(spectra, known_hz, damping, low, high, strict=True):
         first, last = np.minimum(np.searchsorted(centres, [lowest, highest]), len(centres) - 1)
@@ -174,7 +172,7 @@ def _fit(
     low: np.ndarray,
     high: np.ndarray,
 ) -> Resonances:
-    centres, resolution_hz = observation.centres_hz, _band_widths_hz(observation)[peaks]
+    centres, resolution_hz = observation.centres_hz, observation.widths_hz[peaks]
     reach = np.clip(5 * half_widths_hz / resolution_hz, 4, _REACH)
     steps = np.arange(-int(reach.max()), int(reach.max()) + 1)
     wanted = peaks[:, None] + steps
@@ -189,7 +187,3 @@ def _fit(
         half_widths_hz=half_widths_hz,
         resolution_hz=resolution_hz,
     )
-
-
-def _band_widths_hz(observation: Observation) -> np.ndarray:
-    return np.diff(observation.edges) * observation.bin_hz

@@ -43,6 +43,10 @@ class Observation(Stored):
         return (self.edges_hz[1:] + self.edges_hz[:-1]) / 2
 
     @property
+    def widths_hz(self) -> np.ndarray:
+        return np.diff(self.edges) * self.bin_hz
+
+    @property
     def counts(self) -> np.ndarray:
         """How many complex spectral values each band holds."""
         return np.diff(self.edges) * self.windows

@@ -42,6 +42,8 @@ def fit_resonances(
     power = power / np.max(power * (counts > 0), axis=1, keepdims=True) + 1e-12
     offsets = (centres_hz - start_hz[:, None]) / resolution_hz[:, None]
     widths = np.maximum(half_widths_hz / resolution_hz, 0.1)
+    # A load that repeats itself draws a comb of lines over a broad peak: do not settle on one of them.
+    narrowest = np.maximum(np.minimum(widths / 4, widths - 0.75), 0.02)
     floor = np.min(np.where(counts > 0, power, 1), axis=1)
     # Log of the area, centre, log of the half-width, log of the floor; frequencies are in bands.
     state = np.column_stack([np.log(np.pi * widths + 1), 0 * widths, np.log(widths), np.log(floor / 2)])
@@ -55,7 +57,7 @@ def fit_resonances(
         limits[:, 1] = 0.5 + np.exp(state[:, 2])
         state += np.clip(step, -limits, limits)
         state[:, 1] = np.clip(state[:, 1], -reach, reach)
-        state[:, 2] = np.clip(state[:, 2], np.log(0.02), np.log(reach + 1))
+        state[:, 2] = np.log(np.clip(np.exp(state[:, 2]), narrowest, np.maximum(reach + 1, widths)))
     expected, _ = _expected(state, offsets)
     flat = np.sum(counts * power, axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
     evidence = np.sum(counts * (np.log(flat / expected) + power / flat - power / expected), axis=1)
