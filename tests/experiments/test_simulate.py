@@ -90,7 +90,7 @@ def test_a_users_own_beam_is_simulated(tmp_path):
     )
     assert simulate([*SMALL_BEAM, "--structure", str(structure), "--cut", "15:200"], tmp_path / "out") == 0
     entry = gather([tmp_path / "out" / "manifest.csv"])[-1]
-    assert (entry.state, " ".join(entry.locations), entry.depths_mm) == ("cut", "Süd mid", (200,))
+    assert (entry.state, entry.locations, entry.depths_mm) == ("cut", ("Süd mid",), (200,))
     assert spanwatch.read(entry.source).channels == ("A", "B", "Süd mid", "D")
     assert read_structure(tmp_path / "out" / "beam.toml") == read_structure(structure)
 

@@ -7,7 +7,7 @@ from scipy.integrate import quad
 from scipy.optimize import brentq
 
 from spanwatch.errors import SettingError
-from spanwatch.mechanics import Beam, Hinge, Rig, SawCut, cut_depth_mm, cut_flexibility_m, section_loss
+from spanwatch.mechanics import Beam, Hinge, Rig, SawCut, cut_depth_mm, cut_flexibility_m
 
 UNIT = Beam((1.0,), 1.0, 1.0)
 
@@ -76,7 +76,6 @@ def test_a_cracks_flexibility_is_the_integral_of_its_stress_intensity(relative):
 
 
 def test_a_cuts_width_adds_its_thinner_section_and_depth_comes_back():
-    assert section_loss(10, 0.02) == 0.875
     assert cut_flexibility_m(10, 0.02, width_mm=6) - cut_flexibility_m(10, 0.02) == pytest.approx(0.006 * 7)
     depths = np.linspace(0, 16, 23)
     assert cut_depth_mm(cut_flexibility_m(depths, 0.017), 0.017) == pytest.approx(depths, abs=1e-3)

@@ -96,10 +96,9 @@ def run(args: argparse.Namespace) -> int:
     rig = _rig(args) if args.subject == "beam" else None
     entries = _beam_entries(args, rig) if rig else _joint_entries(args)
     if args.start:
-        from spanwatch.io import period
+        from spanwatch.io import localise, parse_time
 
-        start, _ = period(args.start, None, None)
-        assert start
+        start = localise(parse_time(args.start, where="--start"), None, "--start")
         entries = [replace(entry, time=start + timedelta(hours=hour)) for hour, entry in enumerate(entries)]
     manifest = write_simulation(entries, args.output, rig=rig, jobs=args.jobs)
     states = dict.fromkeys(str(entry.state) for entry in entries)

@@ -84,7 +84,7 @@ def _write_manifest(entries: Sequence[Entry], path: Path) -> None:
             "file": entry.file,
             "state": entry.state,
             "group": entry.group,
-            "locations": " ".join(entry.locations),
+            "locations": _listed(entry.locations),
             "depth_mm": " ".join(f"{depth:g}" for depth in entry.depths_mm),
             "time": entry.time and entry.time.isoformat(),
             **{name: f"{value:g}" for name, value in entry.conditions.items()},
@@ -98,6 +98,11 @@ def _write_manifest(entries: Sequence[Entry], path: Path) -> None:
         )
         writer.writeheader()
         writer.writerows(rows)
+
+
+def _listed(names: Sequence[str]) -> str:
+    """Semicolons keep a name with a space in one piece."""
+    return "".join(f"{name};" for name in names) if " " in "".join(names) else " ".join(names)
 
 
 def _structure(rig: Rig) -> str:

@@ -5,7 +5,6 @@ from .crossing import simulate_beam as simulate_beam
 from .cuts import SawCut as SawCut
 from .cuts import cut_depth_mm as cut_depth_mm
 from .cuts import cut_flexibility_m as cut_flexibility_m
-from .cuts import section_loss as section_loss
 from .joint import Joint as Joint
 from .joint_sound import simulate_taps as simulate_taps
 from .joint_sound import simulate_traffic as simulate_traffic

@@ -50,8 +50,3 @@ def cut_depth_mm(flexibility_m: ArrayLike, height_m: float, *, width_mm: float =
     depths_mm = 1000 * height_m * _RELATIVE_DEPTHS
     known = cut_flexibility_m(depths_mm, height_m, width_mm=width_mm)
     return np.interp(np.sqrt(np.maximum(flexibility_m, 0)), np.sqrt(known), depths_mm)
-
-
-def section_loss(depth_mm: ArrayLike, height_m: float) -> np.ndarray:
-    """The fraction of the section's bending stiffness that a cut takes away."""
-    return 1 - (1 - np.asarray(depth_mm) / (1000 * height_m)) ** 3

@@ -81,7 +81,9 @@ def _places(locations: Sequence[Location]) -> Table | None:
         "Probability": [words.probability(place.probability) for place in locations],
         "Position (m)": [_within(p.position_m, p.position_interval_m, metres) for p in locations],
         "Depth (mm)": [_within(p.depth_mm, p.depth_interval_mm, millimetres) for p in locations],
-        "Stiffness lost": [_within(p.stiffness_loss, p.stiffness_loss_interval, share) for p in locations],
+        "Stiffness lost around it": [
+            _within(p.stiffness_loss, p.stiffness_loss_interval, share) for p in locations
+        ],
     }
     intervals = any(place.position_interval_m or place.depth_interval_mm for place in locations)
     return _known_columns(columns, "Places, likeliest first" + (", with 90% intervals" if intervals else ""))

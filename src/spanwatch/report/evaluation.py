@@ -59,7 +59,7 @@ def _summary(evaluation: Evaluation, tested: Sequence[Prediction]) -> tuple[Bann
     deciding = next((name for name in ("accuracy", "auc") if name in cards[0].figures), None)
     found = {
         f"With {card.recipe}": ", ".join(
-            f"{card.figures[name].value:.1%} {meaning}"
+            _sentence(name, card)
             for name, (_, meaning) in _FIGURES.items()
             if meaning and name in card.figures
         )
@@ -71,14 +71,17 @@ def _summary(evaluation: Evaluation, tested: Sequence[Prediction]) -> tuple[Bann
         headline = "Only false alarms could be measured"
         steps.append("With no damaged recordings, this cannot show what damage would be caught.")
     elif len(cards) == 1:
-        label = _FIGURES[deciding][0]
-        headline = f"{label} of {_number(deciding, cards[0].figures[deciding].value, '')}"
+        headline = _sentence("accuracy" if deciding == "accuracy" else "recall", cards[0])
     else:
         headline = _winner(cards, deciding)
     groups = counted(len({one.group for one in tested}), "group")
     detail = f"On {counted(len(tested), 'recording')} in {groups}."
     facts = {**found, "How sure": Bullets(evaluation.notes), "What to do next": Bullets(steps)}
     return Banner("plain", headline, detail), Facts(facts)
+
+
+def _sentence(figure: str, card: Scorecard) -> str:
+    return f"{card.figures[figure].value:.1%} {_FIGURES[figure][1]}"
 
 
 def _winner(cards: Sequence[Scorecard], figure: str) -> str:

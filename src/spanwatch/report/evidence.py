@@ -22,7 +22,7 @@ _MOST_SAMPLES = 2**23
 def scores(results: Sequence[Result]) -> Chart | None:
     """Each recording against its threshold: by time where all have one, else in the order given."""
     scored = [(number, result) for number, result in enumerate(results, 1) if result.score is not None]
-    if not scored:
+    if not scored or (len(results) == 1 and results[0].threshold is None):
         return None
     timed = len({result.time for result in results}) > 1 and all(result.time for result in results)
     x = [_in_utc(result) if timed else number for number, result in scored]
@@ -71,7 +71,14 @@ def segment_scores(segments: Sequence[Segment], *, noun: str) -> Chart | None:
     )
     x = "Row, counted from 0" if noun == "row" else "Time from the start (s)"
     return Chart(
-        f"Score of each {noun}", traces, x, SCORE_AXIS, caption, layout={"showlegend": True}, height=230
+        f"Score of each {noun}",
+        traces,
+        x,
+        SCORE_AXIS,
+        caption,
+        y_axis={"rangemode": "tozero"},
+        layout={"showlegend": True},
+        height=230,
     )
 
 
@@ -162,6 +169,8 @@ def beam(structure: Structure, locations: Sequence[Location]) -> Chart:
     caption = "From the side, with its height exaggerated."
     if any(place.position_interval_m for place in locations):
         caption += " A bar spans the 90% interval of a place. Which face is damaged cannot be told."
+    if any(place.position_m is None for place in locations):
+        caption += " Damage with no position is drawn at its nearest sensor."
     return Chart(
         "The beam, its sensors and the damage" if len(traces) > 2 else "The beam and its sensors",
         traces,

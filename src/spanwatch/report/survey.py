@@ -66,7 +66,7 @@ def _summary(ranked: Sequence[SurveyResult], notes: Sequence[str]) -> tuple[Bann
         if unusual[0].p_value is not None:
             sure.insert(
                 0,
-                f"One that is like the rest scores as high as {unusual[0].group} {one_in(unusual[0].p_value)}.",
+                f"One like the rest scores as high as {unusual[0].group} {one_in(unusual[0].p_value)}.",
             )
     elif unjudged:
         banner = Banner("inconclusive", f"{len(unjudged)} of {len(ranked)} structures could not be judged")

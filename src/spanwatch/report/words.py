@@ -58,7 +58,7 @@ def place(location: Location) -> str:
     if location.depth_mm is not None:
         text += f", about {depth(location.depth_mm)}"
     elif location.stiffness_loss is not None:
-        text += f", with about {location.stiffness_loss:.0%} of the stiffness lost"
+        text += f", with about {location.stiffness_loss:.0%} of the stiffness around it lost"
     return f"{text} (probability {probability(location.probability)})"
 
 
