@@ -17,22 +17,24 @@ from spanwatch.recording import Recording
 from spanwatch.segment.cut import Cut
 from spanwatch.segment.hits import cut_hits
 
+# The paper states no length. This is 0.2 s at its rate, and halves evenly at every level.
+HIT_SAMPLES = 4096
 LONGEST_HIT_S = 10.0
 
 
 @dataclass(frozen=True)
 class PaperSound(PaperMethod):
-    """Wavelet packet energy ratios of the `window` seconds from each hit's onset."""
+    """Wavelet packet energy ratios of `window` seconds from each onset; by default 4,096 samples."""
 
     wavelet: str = "db6"
     level: int = 5
-    window: float = 0.2048
+    window: float | None = None
     rate_hz: float = field(default=0.0, metadata={"setting": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_wavelet(self.wavelet, self.level)
-        if not 0 < self.window <= LONGEST_HIT_S:
+        if self.window is not None and not 0 < self.window <= LONGEST_HIT_S:
             raise SettingError(f"window is {self.window:g} s; give over 0 and at most {LONGEST_HIT_S:g} s.")
 
     @property
@@ -42,14 +44,16 @@ class PaperSound(PaperMethod):
 
     def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
         assert layout.rate_hz
-        if self.window * layout.rate_hz < 2**self.level:
+        window = self.window or HIT_SAMPLES / layout.rate_hz
+        if round(window * layout.rate_hz) < 2**self.level:
             raise SettingError(
-                f"A window of {self.window:g} s holds fewer samples than level {self.level} has bands; "
+                f"A window of {window:g} s holds fewer samples than level {self.level} has bands; "
                 "set a longer window or a lower level."
             )
-        return replace(self, rate_hz=layout.rate_hz)
+        return replace(self, window=window, rate_hz=layout.rate_hz)
 
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
+        assert self.window
         return cut_hits(recording, length_s=self.window)
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:

@@ -91,9 +91,8 @@ class PaperDiagnoser(Diagnoser):
             f"{agreeing.sum()} of {len(named)} segments are named {state}.",
             *filter(None, [*screening.notes, screening.doubt]),
         )
-        return Diagnosis(
-            state, float(agreeing.mean()), scores, tuple(states), tuple(locations), depths_mm.get(""), reasons
-        )
+        # Neither the network's outputs nor the trees' votes are calibrated, so no probability is claimed.
+        return Diagnosis(state, None, scores, tuple(states), tuple(locations), depths_mm.get(""), reasons)
 
 
 def learn_diagnoser(
