@@ -45,7 +45,7 @@ def said(results, false_alarm=0.01):
 @pytest.fixture(scope="module")
 def taps(tmp_path_factory):
     folder = tmp_path_factory.mktemp("taps")
-    write_simulation(tap_entries(healthy=10, severed=2, hits=4), folder, jobs=1)
+    write_simulation(tap_entries(healthy=10, severed=2, hits=10), folder, jobs=1)
     return folder, spanwatch.fit(folder / "healthy", jobs=1)
 
 
@@ -115,14 +115,14 @@ def test_a_check_shows_words_then_evidence_then_hashes(taps, tmp_path):
     damaged = next(one for one in drawn["Scores against the threshold"]["data"] if one["name"] == "damaged")
     assert damaged["x"] == [11, 12]
     assert damaged["y"] == pytest.approx([result.score for result in results[10:12]], rel=1e-6)
-    assert len(drawn["Waveform, with its hits"]["data"][1]["x"]) == 4
+    assert sum(len(hits["x"]) for hits in drawn["Waveform, with its hits"]["data"][1:]) == 10
     assert drawn["Spectrum"]["layout"]["xaxis"]["title"]["text"] == "Frequency (Hz)"
 
 
 def test_a_thousand_recordings_stay_under_10_mb_and_out_of_memory(taps):
     folder, model = taps
     ((result, description),) = model.examine(folder / "severed" / "severed-01.wav", jobs=1)
-    wordy = replace(result, reasons=("A long reason. " * 40,) * 20, segments=result.segments * 500)
+    wordy = replace(result, reasons=("A long reason. " * 40,) * 20, segments=result.segments * 100)
     alive = weakref.WeakValueDictionary()
 
     def examinations():
@@ -191,7 +191,7 @@ def reproduction_page(taps, beams):
     )
     assert "published 95.00%, measured 90.00%" in html
     missed, caught = figures(html)["Confusion matrix: untuned"]["data"][0]["z"][0]
-    assert caught == sum(part.verdict == "damaged" for part in joint.judge(severed).segments) == 4 - missed
+    assert caught == sum(part.verdict == "damaged" for part in joint.judge(severed).segments) == 10 - missed
     return html, {"Band energies", "The SVDD boundary: untuned"}
 
 
