@@ -69,8 +69,8 @@ def study(scene, baselines):
             is_true = alarms.mean() - margin <= rate
             kept &= is_true
             print(
-                f"{scene:8} {size:3} recordings, asked {rate}: false alarms {alarms.mean():.4f} ± {margin:.4f}, "
-                f"caught {caught.mean():.3f}  {'kept' if is_true else 'EXCEEDED'}",
+                f"{scene:8} {size:3} recordings, asked {rate}: false alarms {alarms.mean():.4f} "
+                f"± {margin:.4f}, caught {caught.mean():.3f}  {'kept' if is_true else 'EXCEEDED'}",
                 flush=True,
             )
     return kept

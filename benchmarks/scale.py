@@ -79,9 +79,7 @@ def day(folder):
     for name, minutes in (("day.npy", 24 * 60), ("hours.csv", 6 * 60)):
         path = write_minutes(folder / name, minutes)
         seconds, megabytes = measured("check", model, path, "--json")
-        print(
-            f"check of {minutes / 60:g} h, 7 channels at 2 kHz, {path.suffix}: {seconds:.0f} s, {megabytes:.0f} MB (goal 500)"
-        )
+        print(f"check of {name}, {minutes / 60:g} h at 2 kHz: {seconds:.0f} s, {megabytes:.0f} MB (goal 500)")
         path.unlink()
     for name in ("hour.npy", "hour.csv"):
         path, loaded = write_minutes(folder / name, 60), spanwatch.load(model)
@@ -97,7 +95,7 @@ def files(folder):
         archive = links(sources, folder / f"archive {count}", count)
         seconds, megabytes = measured("fit", archive, "--rate", 100, "-o", folder / "many.spanwatch")
         print(
-            f"fit of {count:,} ten-minute files, 7 channels at 100 Hz: {seconds:.0f} s, {megabytes:.0f} MB (goal 2,000)"
+            f"fit of {count:,} ten-minute files at 100 Hz: {seconds:.0f} s, {megabytes:.0f} MB (goal 2,000)"
         )
 
 
@@ -106,9 +104,7 @@ def growth(folder):
         times = [
             min(measured("check", model, path, "--json")[0] for _ in range(2)) for path in (small, large)
         ]
-        print(
-            f"ten times the {work}: {times[0]:.1f} s to {times[1]:.1f} s, {times[1] / times[0]:.1f} times (goal 11)"
-        )
+        print(f"ten times the {work}: {times[1]:.1f} s, {times[1] / times[0]:.1f} times (goal 11)")
 
     model = beam_model(folder)
     ratio("length", model, write_minutes(folder / "short.npy", 60), write_minutes(folder / "long.npy", 600))

@@ -24,12 +24,14 @@ def test_quick_work_starts_no_worker():
 
 
 def test_an_error_in_a_worker_reaches_the_caller():
-    def refuse(main_process, number):
+    main_process = os.getpid()
+
+    def refuse(_):
         if os.getpid() != main_process:
             raise InputError("refused")
 
     with pytest.raises(InputError, match="refused"):
-        list(parallel.map(lambda number, main=os.getpid(): refuse(main, number), range(20), jobs=2))
+        list(parallel.map(refuse, range(20), jobs=2))
 
 
 def test_jobs_never_change_a_result(tmp_path):

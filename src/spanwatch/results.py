@@ -60,7 +60,8 @@ class Result:
     """The judgement of one recording. A higher score is further from healthy.
 
     `p_value` is the chance that a healthy recording scores this high, and `threshold` the score above which
-    the model calls damage; `segment_threshold` is that of one segment. `conditions` holds the temperature, and any other condition, where known.
+    the model calls damage; `segment_threshold` is that of one segment.
+    `conditions` holds the temperature, and any other condition, where known.
     """
 
     file: str
