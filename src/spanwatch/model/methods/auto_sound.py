@@ -91,9 +91,8 @@ class AutoSound(Method):
         return [*(f"level_{centre:.{decimals}f}_hz" for centre in centres), "dullness_db"]
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
-        centres = band_centres(self._band_hz, self.bands)
-        healthy = HealthyHits.gather(baseline, bins=np.maximum(np.gradient(centres) * self._window_s, 1))
-        return SoundScorer(centres, healthy, healthy.signs())
+        healthy = HealthyHits.gather(baseline, band_centres(self._band_hz, self.bands), self._window_s)
+        return SoundScorer(healthy, healthy.signs())
 
     @property
     def _window_s(self) -> float:

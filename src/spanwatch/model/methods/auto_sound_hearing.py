@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from spanwatch.model.methods.auto_sound_signs import Signs, typical
 from spanwatch.stored import Stored
 
 _KEPT_HITS = 600
-_MARGIN_DB = 5.0  # a level counts from this far above the noise
+_MARGIN_DB = 3.0  # a level counts from this far above the noise
 _CLEAR_DB = 10.0
 _DYNAMIC_RANGE_DB = 60.0  # below this, codecs and dither decide the level
-_LOUDER_DB = 4.0
+_SWELL_DB = 6.0  # the noise of a single hit reaches this far above the floor
+_FEW_BANDS = 0.15
+_WEATHER_SHIFT = 0.006  # the frequencies of steel move about this much over 40 °C
 _MISSING_DB, _MISSING_WITH_ITS_NOISE_DB = 30.0, 12.0
 
 
@@ -38,20 +41,23 @@ class Hearing:
 class HealthyHits(Stored):
     """An even sample of the baseline: (hits, bands + 1) `features`, and each hit's recording and group.
 
-    `usual_db` is their mean level in each band and `noise_db` their median noise. `bins` is how many
-    independent frequencies each band averages.
+    `usual_db` and `spread_db` describe each band's level, and `noise_db` is their median noise.
     """
 
     features: np.ndarray
     recordings: np.ndarray
     groups: np.ndarray
     usual_db: np.ndarray
+    spread_db: np.ndarray
     noise_db: np.ndarray
-    bins: np.ndarray
+    centres_hz: np.ndarray
+    window_s: float
     clipped: float
 
     @classmethod
-    def gather(cls, baseline: Sequence[Description], bins: np.ndarray) -> "HealthyHits":
+    def gather(
+        cls, baseline: Sequence[Description], centres_hz: np.ndarray, window_s: float
+    ) -> "HealthyHits":
         features, noise, whole, clipped = (
             np.concatenate([one.arrays[name] for one in baseline])
             for name in ("features", "noise", "whole", "clipped")
@@ -65,7 +71,18 @@ class HealthyHits(Stored):
         usual = features[rows, :-1].mean(axis=0)
         noise_db = np.maximum(median(noise[rows]), usual.max() - _DYNAMIC_RANGE_DB)
         kept = features[rows].astype(np.float32)
-        return cls(kept, recordings, groups, usual, noise_db, bins, float(median(clipped[rows])))
+        spread = np.hypot(kept[:, :-1].std(axis=0), 1)
+        return cls(
+            kept,
+            recordings,
+            groups,
+            usual,
+            spread,
+            noise_db,
+            centres_hz,
+            window_s,
+            float(median(clipped[rows])),
+        )
 
     @property
     def floor_db(self) -> np.ndarray:
@@ -83,11 +100,18 @@ class HealthyHits(Stored):
             levelled = noise - self._gains(features, bands)
             floor = np.maximum(median(levelled) + _MARGIN_DB, self.floor_db)
             bands = self.usual_db > floor
-        is_noisier = bool(np.any(floor > np.maximum(self.floor_db + _LOUDER_DB, self.usual_db - _CLEAR_DB)))
-        floor = floor if is_noisier else self.floor_db
-        share = float(np.sum(self.usual_db > floor) / max(audible.sum(), 1))
+        share = float(bands.sum() / max(audible.sum(), 1))
+        reach = floor + _SWELL_DB
+        touched = (floor > self.floor_db + _MARGIN_DB) & (reach > self.usual_db)
+        is_noisier = bool(touched.mean() > _FEW_BANDS)
+        features = self.levelled(features, floor)
+        if not is_noisier:
+            # It is much quicker to take a few bands as usual, unless they rise clear of the noise.
+            levels, floor = features[:, :-1], self.floor_db
+            np.minimum(levels, self.usual_db, out=levels, where=touched & (levels < reach))
         clipped = float(median(description.arrays["clipped"][usable]))
-        return Hearing(usable, self.levelled(features, floor), levelled, floor, is_noisier, share, clipped)
+        features = self._retuned(features, floor)
+        return Hearing(usable, features, levelled, floor, is_noisier, share, clipped)
 
     def levelled(self, features: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
         """`features` at the usual gain, going by the bands in which healthy hits pass this floor."""
@@ -101,9 +125,8 @@ class HealthyHits(Stored):
             power, floor = _power(features[:, :-1]), hearing.floor_db
             extra = np.maximum(_power(hearing.noise_db) - _power(self.noise_db), 0)
             extra = extra[np.arange(len(power)) * max(len(extra) // len(power), 1) % len(extra)]
-            # Hit and noise add with scattered phases. This sequence scatters like a random one, and repeats.
-            phases = np.arange(power.size).reshape(power.shape) ** 2 * (np.sqrt(5) - 1) / 2 % 1
-            mixed = power + extra + 2 * np.sqrt(power * extra / self.bins) * np.cos(2 * np.pi * phases)
+            bins = np.maximum(np.gradient(self.centres_hz) * self.window_s, 1)
+            mixed = power + extra + 2 * np.sqrt(power * extra / bins) * _phases(power.shape)
             features = np.column_stack([10 * np.log10(np.abs(mixed) + 1e-12), features[:, -1]])
         return Signs.learn(self.levelled(features, floor), self.recordings, self.groups, floor)
 
@@ -115,6 +138,15 @@ class HealthyHits(Stored):
         limit = self.usual_db - np.where(quieter, _MISSING_WITH_ITS_NOISE_DB, _MISSING_DB)
         missing = levels - gain < np.minimum(limit, self.features[:, :-1].min(axis=0))
         return int(np.argmin(missing[::-1]))
+
+    def _retuned(self, features: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
+        """Undoes a small shift of all frequencies together, which is the weather's doing."""
+        levels = np.maximum(features[:, :-1], floor_db)
+        slopes = np.gradient(levels, np.log(self.centres_hz), axis=1) * (self.usual_db > floor_db)
+        slope = slopes.mean(axis=0) / self.spread_db
+        change = (levels.mean(axis=0) - np.maximum(self.usual_db, floor_db)) / self.spread_db
+        shift = np.clip(change @ slope / (slope @ slope + 1e-9), -_WEATHER_SHIFT, _WEATHER_SHIFT)
+        return np.column_stack([features[:, :-1] - shift * slopes, features[:, -1]])
 
     def _gains(self, features: np.ndarray, bands: np.ndarray) -> np.ndarray:
         """(hits, 1): how much louder than usual each hit is in `bands`, or in all if there are none."""
@@ -146,6 +178,13 @@ def _even_sample(rows: np.ndarray, recordings: np.ndarray) -> np.ndarray:
 
 def _spread(count: int, most: int) -> np.ndarray:
     return np.arange(min(count, most)) * count // min(count, most)
+
+
+@lru_cache(maxsize=4)
+def _phases(shape: tuple[int, int]) -> np.ndarray:
+    """Cosines of the phase between hit and noise: scattered like random ones, but the same every time."""
+    turns = np.arange(shape[0] * shape[1]).reshape(shape) ** 2 * (np.sqrt(5) - 1) / 2 % 1
+    return np.cos(2 * np.pi * turns)
 
 
 def _power(level_db: np.ndarray) -> np.ndarray:

@@ -10,10 +10,10 @@ from spanwatch.model.methods.auto_sound_hearing import HealthyHits, Hearing, med
 from spanwatch.model.methods.auto_sound_signs import DULLNESS, RESONANCES, Signs, strongest, typical
 
 _LEAST_TAIL = (0.6, 0.8)  # the strongest of three signs that each vary as much as is allowed for
-_SIGNIFICANT = 2.0
+_SIGNIFICANT, _PLAIN = 2.0, 2.5
 
 # Shares of the baseline's audible bands that noise must leave.
-_TO_JUDGE, _TO_CLEAR, _TO_JUDGE_IF_CLIPPED, _UNHINDERED = 0.35, 0.45, 0.6, 0.85
+_TO_JUDGE, _TO_CLEAR, _TO_JUDGE_IF_CLIPPED, _UNHINDERED = 0.4, 0.52, 0.65, 0.87
 _FEWEST_HITS_IN_NOISE = 4
 
 # Shares of clipped samples beyond the baseline's, and what clipping adds to the spread of each measure.
@@ -28,7 +28,6 @@ _LEAST_CHANGE_DB = 1.5
 class SoundScorer(Scorer):
     """`signs` hold in the baseline's own noise. In any louder, they are learnt afresh from `healthy`."""
 
-    centres_hz: np.ndarray
     healthy: HealthyHits
     signs: Signs
 
@@ -49,16 +48,12 @@ class SoundScorer(Scorer):
         scores[hearing.usable] = strongest(allowing.of_hits(hearing.features))
 
         notes, doubt = [], None
+        if score > _PLAIN:
+            doubt = "It is far from the baseline, which is too small or too varied to call that damage."
         if skipped := int(np.sum(~hearing.usable)):
             notes.append(f"{skipped} of {len(scores)} hits were too faint or too short to judge.")
         if is_hindered or self._is_clipped(hearing):
-            # Damage shows less in what is left, so a smaller departure is too much to call healthy.
-            left = signs.of_recording(hearing.features).signs
-            left[DULLNESS] += self._is_clipped(
-                hearing, _CLIPPED
-            )  # clipping takes about that much off the blow
-            is_suspect = left.max() > _SIGNIFICANT * hearing.share
-            if is_suspect or hearing.share < _TO_CLEAR or self._is_clipped(hearing, _BADLY_CLIPPED):
+            if self._may_hide_damage(signs, hearing):
                 doubt = self._drowned(hearing)
             else:
                 notes.append(f"{self._hindrance(hearing).capitalize()}, which was allowed for.")
@@ -73,7 +68,7 @@ class SoundScorer(Scorer):
         reasons = [self._moved_bands(hearing)]
         if signs[RESONANCES] > _SIGNIFICANT:
             reasons.append(
-                f"The resonances have moved or faded: they correlate {-measures[RESONANCES]:.2f} with the "
+                f"The resonances have moved or faded: they correlate {-measures[RESONANCES]:z.2f} with the "
                 f"baseline's, where {-usual[RESONANCES]:.2f} is usual."
             )
         if signs[DULLNESS] > _SIGNIFICANT:
@@ -86,7 +81,7 @@ class SoundScorer(Scorer):
         hearing = self.healthy.hear(description)
         healthy = self.healthy.levelled(self.healthy.features, hearing.floor_db)[:, :-1]
         low, high = np.quantile(healthy, (0.025, 0.975), axis=0)
-        return (SpectrumBand("sound", self.centres_hz, typical(hearing.features[:, :-1]), low, high),)
+        return (SpectrumBand("sound", self.healthy.centres_hz, typical(hearing.features[:, :-1]), low, high),)
 
     def _signs_in(self, hearing: Hearing) -> Signs:
         return self.healthy.signs(hearing) if hearing.is_noisier else self.signs
@@ -97,6 +92,14 @@ class SoundScorer(Scorer):
         spreads = min(abs(change), 1) * _CLIPPING_SPREADS
         spreads[DULLNESS] *= change < 0  # more clipping can only sound less dull
         return replace(signs, between=signs.between + spreads**2)
+
+    def _may_hide_damage(self, signs: Signs, hearing: Hearing) -> bool:
+        """Damage shows less in what is left of a hit, so a smaller departure is too much to call healthy."""
+        if hearing.share < _TO_CLEAR or self._is_clipped(hearing, _BADLY_CLIPPED):
+            return True
+        limits = np.full(3, _SIGNIFICANT * hearing.share**2)
+        limits[DULLNESS] = _SIGNIFICANT / 4 if self._is_clipped(hearing, _CLIPPED) else _SIGNIFICANT
+        return bool(np.any(signs.of_recording(hearing.features).signs > limits))
 
     def _is_clipped(self, hearing: Hearing, beyond: float = _CLIPPED / 4) -> bool:
         return hearing.clipped > self.healthy.clipped + beyond
@@ -110,7 +113,7 @@ class SoundScorer(Scorer):
             return "Its hits are cut off while they still ring; leave half a second after each hit."
         if (count := self.healthy.missing_bands(hearing)) > 1:
             return (
-                f"It lacks the bandwidth of the model, with little sound above {_rounded(self.centres_hz[-count])} "
+                f"It lacks the bandwidth of the model, with little sound above {_rounded(self.healthy.centres_hz[-count])} "
                 "Hz; give the original file, not a filtered or compressed copy."
             )
         needed = _TO_JUDGE_IF_CLIPPED if self._is_clipped(hearing, _CLIPPED) else _TO_JUDGE
@@ -134,9 +137,9 @@ class SoundScorer(Scorer):
         direction = np.sign(standard) * (np.abs(standard) >= min(1.0, np.abs(standard).max()))
         runs = np.split(np.arange(len(change)), np.flatnonzero(np.diff(direction)) + 1)
         runs = sorted((run for run in runs if direction[run[0]]), key=lambda run: -np.sum(standard[run] ** 2))
-        half = np.gradient(self.centres_hz) / 2
+        half = np.gradient(self.healthy.centres_hz) / 2
         parts = [
-            f"{_rounded((self.centres_hz - half)[run[0]])} to {_rounded((self.centres_hz + half)[run[-1]])} Hz "
+            f"{_rounded((self.healthy.centres_hz - half)[run[0]])} to {_rounded((self.healthy.centres_hz + half)[run[-1]])} Hz "
             f"is {abs(change[run].mean()):.0f} dB {'louder' if direction[run[0]] > 0 else 'quieter'}"
             for run in runs[:_BANDS_NAMED]
         ]

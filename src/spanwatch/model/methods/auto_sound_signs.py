@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.learn.gaussian import Gaussian, fit_gaussian
 from spanwatch.stored import Stored
 
 RESONANCES, SPECTRUM, DULLNESS = range(3)
@@ -14,10 +13,11 @@ RESONANCES, SPECTRUM, DULLNESS = range(3)
 _FOLDS = 4
 _RUN_LENGTHS = 6
 _SHRINKAGE = 0.3
-_RESONANCE_WIDTH = 1 / 96  # of all the bands; what is broader than this is the spectrum's outline
+_RESONANCE_WIDTH = 1 / 64  # of all the bands; what is broader than this is the spectrum's outline
 _LEAST_LEVEL_SPREAD_DB = 0.5
 # Another visit differs by at least this much, however alike the baseline's recordings were.
 _LEAST_SPREADS = np.array([0.06, 0.25, 1.5])
+_FEW_GROUPS = 3
 _BASS = 0.06  # of all the bands
 _TRIMMED = 0.2
 _SHARPNESS = 2.0
@@ -27,35 +27,40 @@ _SHARPNESS = 2.0
 class Pattern(Stored):
     """Healthy band levels above a floor. `audible` is the share of hits that pass the floor in each band.
 
-    `tilt` spans what a harder hit or another microphone changes, which `spectrum` ignores.
+    `resonances` is the detail of their `mean`, of unit length. `precision` is their inverse covariance,
+    blind to the colouring that a harder hit or another microphone gives.
     """
 
     floor_db: np.ndarray
     audible: np.ndarray
+    mean: np.ndarray
     resonances: np.ndarray
-    tilt: np.ndarray
-    spectrum: Gaussian
+    precision: np.ndarray
 
     @classmethod
     def learn(cls, levels: np.ndarray, floor_db: np.ndarray) -> "Pattern":
-        audible = np.mean(levels > floor_db, axis=0)
-        floored = np.maximum(levels, floor_db)
-        resonances = _detail(floored.mean(axis=0), audible)
-        tilt = np.linalg.qr(audible[:, None] * _colourings(len(audible)))[0]
-        spectrum = fit_gaussian(floored - floored @ tilt @ tilt.T, shrinkage=_SHRINKAGE, scale=1.0)
-        if spectrum.floor < _LEAST_LEVEL_SPREAD_DB**2:
-            spectrum = Gaussian(**vars(spectrum) | {"floor": _LEAST_LEVEL_SPREAD_DB**2})
-        return cls(floor_db, audible, resonances / (np.linalg.norm(resonances) + 1e-9), tilt, spectrum)
+        audible, floored = np.mean(levels > floor_db, axis=0), np.maximum(levels, floor_db)
+        mean = floored.mean(axis=0)
+        resonances = _detail(mean, audible)
+        colourings = np.linalg.qr(audible[:, None] * _colourings(len(mean)))[0]
+        rest = floored - mean
+        rest -= rest @ colourings @ colourings.T
+        # This runs for each noisy recording, and a plain inverse is five times quicker than `fit_gaussian`.
+        covariance = (1 - _SHRINKAGE) / len(rest) * (rest.T @ rest)
+        ridge = max(_SHRINKAGE * np.mean(rest**2), _LEAST_LEVEL_SPREAD_DB**2)
+        precision = np.linalg.inv(covariance + ridge * np.eye(len(mean))) - colourings @ colourings.T / ridge
+        return cls(floor_db, audible, mean, resonances / (np.linalg.norm(resonances) + 1e-9), precision)
 
     def measures(self, features: np.ndarray, runs: np.ndarray) -> np.ndarray:
         """(runs, 3) for the typical hit of each run, each higher where that is further from healthy.
 
         `features` is (hits, bands + 1), and `runs` holds row numbers as (hits in a run, runs).
         """
-        hits = typical(np.maximum(features, np.append(self.floor_db, -np.inf))[runs])
+        hits = typical(np.maximum(features[runs], np.append(self.floor_db, -np.inf)))
         detail = _detail(hits[:, :-1], self.audible)
         match = detail @ self.resonances / (np.linalg.norm(detail, axis=1) + 1e-9)
-        distance = self.spectrum.squared_distance(hits[:, :-1] - hits[:, :-1] @ self.tilt @ self.tilt.T)
+        change = hits[:, :-1] - self.mean
+        distance = np.vecdot(change @ self.precision, change)
         return np.column_stack([-match, np.log(distance + 1), hits[:, -1]])
 
 
@@ -93,7 +98,10 @@ class Signs(Stored):
                 held = folds[firsts] == fold
                 measures[held] = pattern.measures(features, firsts[held] + np.arange(length)[:, None])
             moments.append(_moments(measures, np.unique(recordings[firsts], return_inverse=True)[1]))
-        return cls(Pattern.learn(features[:, :-1], floor_db), *np.stack(moments, axis=1))
+        centre, between, within = np.stack(moments, axis=1)
+        # Two or three groups may be alike by chance, and say little about the next one.
+        between += _LEAST_SPREADS**2 * (1 + _FEW_GROUPS / max(groups.max(), 1) ** 2)
+        return cls(Pattern.learn(features[:, :-1], floor_db), centre, between, within)
 
     def of_hits(self, features: np.ndarray) -> np.ndarray:
         """(hits, bands + 1) -> (hits, 3) in healthy standard deviations."""
@@ -123,14 +131,14 @@ def _moments(measures: np.ndarray, recordings: np.ndarray) -> np.ndarray:
     means = np.column_stack([np.bincount(recordings, column) for column in measures.T]) / sizes[:, None]
     within = np.sum((measures - means[recordings]) ** 2, axis=0) / max(len(measures) - len(sizes), 1)
     spread = np.sum((means - means.mean(axis=0)) ** 2, axis=0) / max(len(sizes) - 1, 1)
-    between = np.maximum(spread - within * np.mean(1 / sizes), 0) + _LEAST_SPREADS**2
+    between = np.maximum(spread - within * np.mean(1 / sizes), 0)
     return np.array([means.mean(axis=0), between, within])
 
 
 def typical(values: np.ndarray) -> np.ndarray:
     """The mean along the first axis without the highest and lowest fifth, so stray sounds do not count."""
     trimmed = int(_TRIMMED * len(values) + 0.4)
-    return np.sort(values, axis=0)[trimmed : len(values) - trimmed].mean(axis=0)
+    return (np.sort(values, axis=0)[trimmed:-trimmed] if trimmed else values).mean(axis=0)
 
 
 def strongest(signs: np.ndarray) -> np.ndarray:
