@@ -60,7 +60,7 @@ def test_a_channel_is_picked_by_the_name_it_was_given(files, name):
     second = read(files[name], channels=[whole.channels[1].upper()])
     assert second.channels == whole.channels[1:]
     np.testing.assert_array_equal(second.array()[:, 0], whole.array()[:, 1])
-    with pytest.raises(InputError, match="no channel.*nowhere"):
+    with pytest.raises(InputError, match=r"no channel.*nowhere"):
         read(files[name], channels=["nowhere"])
 
 

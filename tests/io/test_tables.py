@@ -150,7 +150,7 @@ def test_ambiguous_dates_give_a_rate_but_no_start(saved):
     text = DATED["month first"].replace("03/14", "03/04").replace("03/15", "03/05")
     recording = read(saved(text))
     assert (recording.rate_hz, recording.gaps, recording.start) == (100, (), None)
-    assert "ambiguous" in recording.notes[-1]
+    assert "ambiguous" in recording.set_aside[-1]
 
 
 def test_tables_that_would_be_misread_are_refused(saved):

@@ -32,7 +32,7 @@ def test_vectors_with_a_time_axis_are_channels_and_spectra_are_not(save):
     spectrum = {"Freq": np.arange(801.0), "PSD_1": np.ones(801), "H1": np.ones(801)}
     recording = read(save(Time_axis=TIME, Time_1=X[:, 0], Time_2=X[:, 1], gains=[1.0, 2.0], **spectrum))
     assert (recording.channels, recording.rate_hz) == (("Time_1", "Time_2"), 250)
-    assert "PSD_1" in recording.notes[0]
+    assert "PSD_1" in recording.set_aside[0]
 
 
 def test_a_matrix_may_begin_with_time(save):

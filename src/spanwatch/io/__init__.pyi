@@ -6,9 +6,10 @@ from .export import write_table as write_table
 from .gathering import gather as gather
 from .gathering import looks_like_recording as looks_like_recording
 from .gathering import manifest_in as manifest_in
+from .gathering import recordings_among as recordings_among
+from .gathering import walk as walk
 from .reading import read as read
 from .reading import read_feature_table as read_feature_table
-from .request import natural_order as natural_order
 from .summary import summarise as summarise
 from .times import localise as localise
 from .times import name_pattern as name_pattern

@@ -33,6 +33,7 @@ class Timing:
     start: datetime | None = None
     gaps: tuple[Gap, ...] = ()
     notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
 
 
 class Clock:
@@ -74,13 +75,16 @@ class Clock:
         start = self._axis.moment(self._first[1] - self._first[0] * step) if self._first else None
         if not 1e-30 < step < 1e30:
             note = f"Column {self._column!r} is too coarse to give a rate."
-            return Timing(stated_hz, start, (), () if stated_hz else (note,))
+            return Timing(stated_hz, start, (), () if stated_hz or given_hz else (note,))
         rate, notes = self._rate(step, stated_hz, given_hz)
         seconds = 1 / (step * known) if (known := rate or given_hz) else 0.0
         gaps = tuple(Gap(index, missing * seconds) for index, missing in self._jumps)
         if any(not missing for _, missing in self._jumps):
             notes.append("Time steps back in places; each is treated as a gap.")
-        return Timing(rate, start, gaps, (*notes, *self._unevenness()))
+        remarks = []
+        if self._axis.assumed and not (stated_hz or given_hz):
+            remarks.append(f"Column {self._column!r} names no unit and was read as seconds.")
+        return Timing(rate, start, gaps, (*notes, *self._unevenness()), tuple(remarks))
 
     def _rate(
         self, step: float, stated_hz: float | None, given_hz: float | None
@@ -94,8 +98,6 @@ class Clock:
         if self._axis.assumed:
             hint = stated_hz or given_hz or math.inf
             seconds = next((s for s in (1e-3, 1e-6, 1e-9) if abs(hint * step * s - 1) < 0.1), seconds)
-            if seconds == 1 and hint == math.inf:
-                notes.append(f"Column {self._column!r} names no unit and was read as seconds.")
         rate = 1 / (step * seconds)
         doubt = math.sqrt(self._misfit / self._xx) / step * max(0.3, 4 / self._fitted**0.5)
         if stated_hz and abs(stated_hz / rate - 1) <= min(doubt, 0.05) + 1e-4:
@@ -142,7 +144,12 @@ class Clock:
         least, most = steps.min(), steps.max()
         if least > 0 and most < 1.05 * least:
             self._local_steps.append(float(times[-1] - times[0]) / len(steps))
-            self._fit(times, ticks_only=False)
+            if most - least < 1e-7 * least:  # exact, so that its ends give its slope
+                spread = len(times) * (len(times) ** 2 - 1) / 12
+                self._xx, self._xy = self._xx + spread, self._xy + spread * self._local_steps[-1]
+                self._fitted += len(times)
+            else:
+                self._fit(times, ticks_only=False)
             return
         if most <= 0:
             self._backward += int((steps < 0).sum())

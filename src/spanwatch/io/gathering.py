@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import timezone as FixedZone
 from itertools import chain
 from numbers import Real
 from pathlib import Path
@@ -14,9 +15,8 @@ from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
 from spanwatch.io.formats import TABLE_SUFFIXES, has_known_suffix, suffix_of
 from spanwatch.io.reading import is_frame
-from spanwatch.io.request import natural_order
 from spanwatch.io.times import localise, name_pattern, time_in_name, zone_of
-from spanwatch.recording import Recording
+from spanwatch.recording import Recording, natural_order
 
 _FEW = 8  # tables of one kind in a folder, each of which may then be opened to see if it is a manifest
 _MANIFEST_NAME = re.compile(r"(?i).*(manifest|labels|index|metadata)")
@@ -25,7 +25,15 @@ _SIDE_FILE = re.compile(
     r"|(notes?|info|config|settings|log|manifest|labels|metadata)\.(txt|csv|xlsx|dat)$"
 )
 _LOG_NAME = re.compile(r"(?i)(temp(erature)?s?|weather)([ _-]?log)?\.")
-_SIDE_FOLDERS = ("meta", "__MACOSX", "__pycache__", "System Volume Information", "$RECYCLE.BIN", "@eaDir")
+_SIDE_FOLDERS = (
+    "meta",
+    "__MACOSX",
+    "__pycache__",
+    "System Volume Information",
+    "$RECYCLE.BIN",
+    "@eaDir",
+    "lost+found",
+)
 
 
 def gather(inputs: Any, *, time_from_name: str | None = None, timezone: str | None = None) -> list[Entry]:
@@ -51,7 +59,10 @@ def gather(inputs: Any, *, time_from_name: str | None = None, timezone: str | No
             seen[entry.file] += 1
             entry = replace(entry, file=f"{entry.file} {seen[entry.file]}")
         time = entry.time or (time_in_name(entry.file, time_from_name) if time_from_name else None)
-        entries[place] = replace(entry, time=localise(time, timezone, entry.file)) if time else entry
+        is_settled = time is entry.time and (not time or isinstance(time.tzinfo, FixedZone))
+        entries[place] = (
+            entry if is_settled or not time else replace(entry, time=localise(time, timezone, entry.file))
+        )
     return entries
 
 
@@ -61,9 +72,15 @@ def looks_like_recording(path: str | os.PathLike[str]) -> bool:
     return has_known_suffix(name) and not name.startswith((".", "~")) and not _is_side_file(name)
 
 
+def recordings_among(names: list[str]) -> list[str]:
+    """Those names of one folder that look like recordings, less text files that label another of them."""
+    stems = {name.rpartition(".")[0] for name in names if not name.endswith(".txt")}
+    return [n for n in names if looks_like_recording(n) and not (n.endswith(".txt") and n[:-4] in stems)]
+
+
 def manifest_in(folder: str | os.PathLike[str]) -> Path | None:
     """The first manifest that lies directly in `folder`, if there is one."""
-    parent, names = next(_walk(os.fspath(folder), set()))
+    parent, names = next(walk(folder))
     return next((Path(parent, name) for name, _ in _manifests(parent, names, None)), None)
 
 
@@ -121,14 +138,12 @@ def _folder(folder: Path, timezone: str | None) -> list[Entry]:
     """A manifest among the recordings lends them its labels and its order; the others follow."""
     listed: dict[str, Entry] = {}
     found: list[Entry] = []
-    for parent, names in _walk(str(folder), set()):
+    for parent, names in walk(folder):
         manifests = dict(_manifests(parent, names, timezone))
         for entry in chain.from_iterable(manifests.values()):
             listed.setdefault(os.path.normpath(entry.file), entry)
-        stems = {name.rpartition(".")[0] for name in names if not name.endswith(".txt")}
-        for name in names:
-            is_companion = name.endswith(".txt") and name[:-4] in stems  # labels or notes for a recording
-            if not (name in manifests or is_companion or _is_side_file(name)):
+        for name in recordings_among(names):
+            if name not in manifests:
                 path = name if parent == "." else parent + os.sep + name
                 found.append(Entry(Path(path), path))
     entries = [*listed.values(), *(e for e in found if not listed or os.path.normpath(e.file) not in listed)]
@@ -146,8 +161,12 @@ def _manifests(parent: str, names: list[str], timezone: str | None) -> Iterator[
             yield name, entries
 
 
-def _walk(folder: str, visited: set[tuple[int, int]]) -> Iterator[tuple[str, list[str]]]:
+def walk(folder: str | os.PathLike[str]) -> Iterator[tuple[str, list[str]]]:
     """Each folder with the files of known formats in it. Links are followed, but to each folder once."""
+    return _walk(os.fspath(folder), set())
+
+
+def _walk(folder: str, visited: set[tuple[int, int]]) -> Iterator[tuple[str, list[str]]]:
     try:
         status = Path(folder).stat()
         with os.scandir(folder) as listing:

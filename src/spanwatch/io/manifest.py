@@ -179,7 +179,7 @@ def _times(table: dict[str, list[str]], where: Callable[[int], str], timezone: s
     day_first = is_day_first(texts)
     return [
         localise(parse_time(text, where=where(place), day_first=day_first), timezone, where(place))
-        if text and number(text) == number(text)
+        if ":" in text or kind_of(text) != "empty"
         else None
         for place, text in enumerate(texts)
     ]

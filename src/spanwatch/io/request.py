@@ -1,6 +1,5 @@
 """What a reader is asked for, and the steps that all readers share."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +12,6 @@ from spanwatch.recording import Recording, find_channel
 Blocks = Callable[[], Iterator[np.ndarray]]
 
 CUT_SHORT = "The file is cut short, as by a power failure; what it holds was read."
-_DIGITS = re.compile(r"(\d{1,30})")
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,3 @@ def distinct(names: Sequence[str]) -> tuple[str, ...]:
 
 def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts run2 before run10."""
-    return [int(part) if place % 2 else part for place, part in enumerate(_DIGITS.split(name.casefold()))]

@@ -46,7 +46,7 @@ def summarise(recording: Recording) -> Summary:
             energy += np.einsum("ij,ij->j", values, values, dtype=float)
             counts += len(block) if whole else known.sum(axis=0)
         rms = tuple(value if math.isfinite(value) else None for value in np.sqrt(energy / counts).tolist())
-    notes = list(recording.notes)
+    notes = [*recording.notes, *recording.set_aside]
     if recording.is_audio and max(value or 0 for value in rms) < _NEARLY_SILENT:
         notes.append("It is nearly silent; check the microphone and its gain.")
     used = vibration_channels(recording)

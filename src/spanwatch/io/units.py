@@ -84,7 +84,9 @@ def words(name: str) -> tuple[str, ...]:
 def split_unit(heading: str) -> tuple[str, str | None]:
     """`Deck (g)` and `Deck [g]` give ("Deck", "g"). `acc_mg` gives its unit and stays whole."""
     heading = heading.strip()
-    if found := re.fullmatch(r"(.{1,200}?)[\s_]*(?:\[([^\[\]]{0,30})\]|\((.{0,30})\))", heading):
+    if found := re.fullmatch(
+        r"(.{1,200}?)[\s_]*(?:\[([^\[\]]{0,30})\]|\(((?:[^()]|\([^()]{0,9}\)){0,30})\))", heading
+    ):
         name, square, rounded = found.groups()
         unit = (square or rounded or "").strip()
         if is_unit(unit) or not unit or re.search(r"[/^°%µμ²]", unit) or (square and words(unit)):

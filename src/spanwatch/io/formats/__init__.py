@@ -30,7 +30,7 @@ _BY_CONTENT = {
     "hdf5": rb"\x89HDF",
     "tdms": rb"TDSm",
     "uff": rb"\s* {4}-1 *\r?\n +\d+b?\s",
-    "miniseed": rb"[\d \0]{6}[DRQM][ \0][A-Z\d ]{12}[\7\x08]|[\d \0]{6}[DRQM][ \0][A-Z\d ]{12}.[\7\x08]|MS\x03",
+    "miniseed": rb"[\d \0]{6}[DRQM][ \0][A-Z\d \0]{12}.?[\7\x08]|MS\x03",
     "tabular": rb"PAR1|LabVIEW Measurement",
 }
 _CONTENT = re.compile(b"|".join(b"(?P<%s>%s)" % (m.encode(), p) for m, p in _BY_CONTENT.items()), re.DOTALL)

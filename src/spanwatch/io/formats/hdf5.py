@@ -1,5 +1,7 @@
 """HDF5, and with it MATLAB's version 7.3."""
 
+import io
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,8 +15,8 @@ from spanwatch.errors import InputError
 from spanwatch.io import limits
 from spanwatch.io.formats.signals import read_signals
 from spanwatch.io.formats.variables import Contents, Variable, variables_in
-from spanwatch.io.request import Request, natural_order
-from spanwatch.recording import Recording
+from spanwatch.io.request import Request
+from spanwatch.recording import Recording, natural_order
 
 
 def read(path: Path, request: Request, *, is_matlab: bool = False) -> Recording:
@@ -23,10 +25,28 @@ def read(path: Path, request: Request, *, is_matlab: bool = False) -> Recording:
 
 @contextmanager
 def _opened(path: Path, is_matlab: bool) -> Iterator[Contents]:
-    with h5py.File(path, "r", locking=False) as file:
+    with _Guarded(path) as source, h5py.File(source, "r") as file:
         walk = _Walk(path, is_matlab)
         walk.group(file, "")
         yield Contents(walk.variables, walk.facts)
+
+
+class _Guarded(io.FileIO):
+    """HDF5 loops for ever on a global heap, where it keeps text, that has an entry of no length."""
+
+    def readinto(self, buffer: Any) -> int:
+        start, count = self.tell(), super().readinto(buffer) or 0
+        if bytes(memoryview(buffer)[:5]) == b"GCOL\1":
+            self.seek(start + 8)
+            heap = self.read(min(int.from_bytes(self.read(8), "little"), 2**26))[:-16]
+            self.seek(start + count)
+            place = 0
+            while place + 16 <= len(heap):
+                number, size = struct.unpack_from("<H6xQ", heap, place)
+                if size > 2**32 or not (number or size):
+                    raise ValueError("its table of texts is damaged")
+                place += 16 + size + -size % 8 if number else size
+        return count
 
 
 class _Walk:

@@ -1,7 +1,8 @@
 """MAT files: SciPy reads those up to version 7, and version 7.3 is HDF5."""
 
+import io
 import warnings
-import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,11 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.io import limits
+from spanwatch.io.formats.mat_elements import checked
 from spanwatch.io.formats.signals import read_signals
 from spanwatch.io.formats.variables import Contents, Variable
-from spanwatch.io.request import Request
+from spanwatch.io.request import CUT_SHORT, Request
 from spanwatch.recording import Recording
-
-_COMPRESSED = 15
 
 
 def read(path: Path, request: Request) -> Recording:
@@ -26,9 +26,10 @@ def read(path: Path, request: Request) -> Recording:
         return hdf5.read(path, request, is_matlab=True)
     import scipy.io
 
-    limits.require_unpacked(request.name, _unpacked_size(path, head))
-    with path.open("rb") as source, warnings.catch_warnings(action="ignore"):
-        saved = scipy.io.loadmat(source, squeeze_me=True)
+    limits.require_unpacked(request.name, path.stat().st_size)
+    content, is_cut = checked(path.read_bytes(), request.name)
+    with warnings.catch_warnings(action="ignore"):
+        saved = scipy.io.loadmat(io.BytesIO(content), squeeze_me=True)
     variables: list[Variable] = []
     facts: dict[str, Any] = {}
     for name, value in saved.items():
@@ -39,21 +40,8 @@ def read(path: Path, request: Request) -> Recording:
             f"{request.name} holds a MATLAB table or object, which only MATLAB can open; "
             "save its numbers as a plain matrix, or write it with writetable."
         )
-    return read_signals(Contents(variables, facts), request)
-
-
-def _unpacked_size(path: Path, head: bytes) -> int:
-    """From the tag of each variable, which for a compressed one is the first thing in its stream."""
-    total, order = path.stat().st_size, {b"IM": "<u4", b"MI": ">u4"}.get(head[126:128])
-    place, unpacked = 128, 0
-    with path.open("rb") as source:
-        while order and place + 8 <= total:
-            source.seek(place)
-            kind, size = np.frombuffer(source.read(8), order).tolist()
-            tag = zlib.decompressobj().decompress(source.read(1024), 8) if kind == _COMPRESSED else b""
-            unpacked += int(np.frombuffer(tag, order)[1]) if len(tag) == 8 else min(size, total)
-            place += 8 + (size or total)
-    return max(unpacked, total)
+    recording = read_signals(Contents(variables, facts), request)
+    return replace(recording, notes=(CUT_SHORT, *recording.notes)) if is_cut else recording
 
 
 def _collect(value: Any, parent: str, leaf: str, variables: list[Variable], facts: dict[str, Any]) -> None:

@@ -17,6 +17,7 @@ from spanwatch.recording import Gap, Recording
 
 # Playlists and the like are left out: they would make FFmpeg open other files and addresses.
 _CONTAINERS = "mov,mp3,aac,ogg,flac,wav,w64,aiff,au,caf,amr,asf,matroska,avi"
+_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
 def read(path: Path, request: Request) -> Recording:
@@ -76,18 +77,20 @@ class _Decoder:
             self.start = start if start and start.year > 1980 else None
             if stream.duration and stream.time_base and container.format.name not in ("mp3", "aac", "wav"):
                 self.stated_s = float(stream.duration * stream.time_base)  # for those three it is an estimate
-            waiting, enough = av.AudioFifo(), 0
+            buffer = None
             for frame in self._frames(container, stream):
-                if not enough:
-                    limits.require_channels(self._name, frame.layout.nb_channels, 64)
-                    self.rate, enough = frame.sample_rate, 2 * block_rows(frame.layout.nb_channels)
-                frame.pts = None
-                waiting.write(frame)
+                if buffer is None:
+                    limits.require_channels(self._name, frame.layout.nb_channels)
+                    self.rate, buffer = frame.sample_rate, _Buffer(frame)
+                elif buffer.is_too_full_for(frame):
+                    yield buffer.floats()
+                    buffer = _Buffer(frame)
+                if frame.sample_rate != self.rate:
+                    raise ValueError("its rate changes midway")
+                buffer.add(frame)
                 self._decoded += frame.samples
-                if waiting.samples >= enough:
-                    yield _as_floats(waiting.read())
-            if waiting.samples:
-                yield _as_floats(waiting.read())
+            if buffer:
+                yield buffer.floats()
 
     def _opened(self) -> Any:
         try:
@@ -118,11 +121,31 @@ class _Decoder:
             self.ends_badly = True
 
 
-def _as_floats(frame: Any) -> np.ndarray:
-    """(samples, channels), with full scale at 1."""
-    values = frame.to_ndarray()
-    values = values.T if frame.format.is_planar else values.reshape(frame.samples, -1)
-    if values.dtype.kind == "f":
-        return values.astype(np.float32, copy=False)
-    full = 2.0 ** (8 * values.itemsize - 1)
-    return values.astype(np.float32) / np.float32(full) - np.float32(values.dtype.kind == "u")
+class _Buffer:
+    """Copies frames' bytes straight into one block; FFmpeg's FIFO would copy them three times."""
+
+    def __init__(self, frame: Any) -> None:
+        self._channels, planes = frame.layout.nb_channels, len(frame.planes)
+        self._room, self._samples = max(2 * block_rows(self._channels), frame.samples), 0
+        self._values = np.empty(
+            (planes, self._room * self._channels // planes), _TYPES[frame.format.packed.name]
+        )
+        self._planes = [plane.data.cast("B") for plane in self._values]
+        self._stride = len(self._planes[0]) // self._room
+
+    def is_too_full_for(self, frame: Any) -> bool:
+        return self._samples + frame.samples > self._room
+
+    def add(self, frame: Any) -> None:
+        start, size = self._samples * self._stride, frame.samples * self._stride
+        for into, plane in zip(self._planes, frame.planes, strict=True):
+            into[start : start + size] = memoryview(plane)[:size]
+        self._samples += frame.samples
+
+    def floats(self) -> np.ndarray:
+        """(samples, channels), with full scale at 1."""
+        values = self._values.T.reshape(self._room, self._channels)[: self._samples]
+        if values.dtype.kind == "f":
+            return values.astype(np.float32, copy=False)
+        full = 2.0 ** (8 * values.itemsize - 1)
+        return values.astype(np.float32) / np.float32(full) - np.float32(values.dtype.kind == "u")

@@ -63,7 +63,8 @@ def read(path: Path, request: Request) -> Recording:
         name=request.name,
         start=EPOCH.replace(tzinfo=UTC) + timedelta(microseconds=first_ns // 1000),
         gaps=tuple(map(Gap, (starts - removed[:-1]).tolist(), (lengths / rate).tolist())),
-        notes=(CUT_SHORT,) * is_cut + (f"Set aside, at lower rates: {listed(aside)}.",) * bool(aside),
+        notes=(CUT_SHORT,) * is_cut,
+        set_aside=(f"Set aside, at lower rates: {listed(aside)}.",) * bool(aside),
     )
 
 

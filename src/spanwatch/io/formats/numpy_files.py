@@ -55,7 +55,8 @@ def read(path: Path, request: Request) -> Recording:
     if is_cut and (stored[0] < max(stored) or present <= max(stored[1:], default=1)):
         raise InputError(f"{request.name} is cut short, and whole channels are missing; copy it again.")
     data = _OnDisk(path, offset, (min(present, stored[0]), *stored[1:]), dtype)
-    variables = variables_in("", "", data, {"first_axis": len(shape) - 1 if by_columns else 0})
+    loaded = data[:] if path.stat().st_size < 4 * limits.BLOCK_VALUES else data
+    variables = variables_in("", "", loaded, {"first_axis": len(shape) - 1 if by_columns else 0})
     if len(shape) == 2 and shape[0] == shape[1]:
         variables = [replace(variable, rows_axis=int(by_columns)) for variable in variables]
     recording = read_signals(Contents(variables), request)

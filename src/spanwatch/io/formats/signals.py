@@ -65,14 +65,22 @@ def read_signals(source: Contents | Opener, request: Request, *, are_channels: b
             else partial(_streamed, opener, parts, samples)
         )
         timing = _timing(first, samples, request)
-        notes = [f"Set aside: {listed(aside)}."] * bool(aside)
+        notes = list(timing.notes)
         if any(signal.variable.length > samples for signal in chosen):
             notes.append("The channels differ in length and were cut to the shortest.")
         units = tuple(unit for signal in chosen for unit in signal.units)
         start = timing.start or contents.start_of(first.variable)
-    notes += timing.notes
     return Recording(
-        blocks, samples, timing.rate_hz, names, units, request.name, start, timing.gaps, tuple(notes)
+        blocks,
+        samples,
+        timing.rate_hz,
+        names,
+        units,
+        request.name,
+        start,
+        timing.gaps,
+        tuple(notes),
+        set_aside=(f"Set aside: {listed(aside)}.",) * bool(aside) + timing.remarks,
     )
 
 

@@ -58,10 +58,11 @@ def read(path: Path, request: Request) -> Recording:
             variables.append(Variable("", "time (s)", found["x"][: len(values)]))
         variables.append(Variable("", name, values, facts))
     recording = read_signals(Contents(variables), request, are_channels=True)
-    notes = [CUT_SHORT] * is_cut
-    if len(sets) > len(records):
-        notes.append(f"{len(sets) - len(records)} of its functions are not time records and were set aside.")
-    return replace(recording, notes=(*notes, *recording.notes))
+    others = len(sets) - len(records)
+    aside = (f"Set aside: {others} of its functions, which are not time records.",) * bool(others)
+    return replace(
+        recording, notes=(CUT_SHORT,) * is_cut + recording.notes, set_aside=recording.set_aside + aside
+    )
 
 
 def _functions(path: Path) -> tuple[list[dict[str, Any]], bool]:

@@ -17,6 +17,7 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+_PLAIN = re.compile(r" *[+-]?[0-9]++[.,]?[0-9]*+(?:[eE][+-]?[0-9]+)?").fullmatch
 _NUMBER_LIKE = re.compile(r"\(?[+-]?[.,]?\d[\d.,' ]*(?:[eEdD][+-]?\d+)?[-)]?")
 
 
@@ -68,6 +69,8 @@ def decimal_mark(cells: list[Any]) -> str | None:
 
 
 def kind_of(cell: Any) -> Kind:
+    if isinstance(cell, str) and _PLAIN(cell):
+        return "number"
     value = number(cell)
     if value is not None:
         return "number" if value == value or (cell and "nan" in str(cell).lower()) else "empty"

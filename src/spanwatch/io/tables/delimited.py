@@ -24,7 +24,7 @@ from spanwatch.io.text import encoding_of
 SEPARATORS = (",", "\t", ";", "|", " ")
 
 _HEAD = 2**17  # bytes; a file this short is quicker to parse than Polars is to import
-_PIECE = 2**23
+_PIECE = 2**22
 _BY_CELL = 2**15
 _HEAD_LINES = 100
 _PADDING = b"\0\x1a\xff"  # what a memory card or an old editor leaves after the last line
@@ -126,10 +126,11 @@ class TextTable(Table):
             source: IO[Any] = io.TextIOWrapper(raw, self._encoding, "replace") if self._recoded else raw
             for _ in range(skipped_lines):
                 source.readline(limits.LONGEST_LINE)
-            while piece := source.read(size):
-                rest = source.readline(limits.LONGEST_LINE)
-                piece = (piece + rest).encode() if self._recoded else piece + rest
-                if len(rest) == limits.LONGEST_LINE and piece[-1] not in _PADDING:
+            while True:
+                piece, rest = _read_to_line_end(source, size)
+                if not piece:
+                    return
+                if rest == limits.LONGEST_LINE and piece[-1] not in _PADDING:
                     raise InputError(
                         f"{self.name} has a line longer than the limit of {limits.LONGEST_LINE >> 20} MiB; "
                         "save it with one row for each sample."
@@ -208,6 +209,18 @@ class TextTable(Table):
 
     def _missing_words(self) -> set[str]:
         return {cell for row in self.layout.sample for cell in row}
+
+
+def _read_to_line_end(source: IO[Any], size: int) -> tuple[bytes, int]:
+    """The bytes, and how many past `size` it took to end the line."""
+    if isinstance(source, io.BufferedReader):  # looking ahead saves joining two parts
+        start = source.tell()
+        source.seek(start + size)
+        rest = len(source.readline(limits.LONGEST_LINE))
+        source.seek(start)
+        return source.read(size + rest), rest
+    piece, end = source.read(size), source.readline(limits.LONGEST_LINE)
+    return (piece + end).encode() if isinstance(piece, str) else piece + end, len(end)
 
 
 def _is_torn(last: list[str], usual: Sequence[Row]) -> bool:

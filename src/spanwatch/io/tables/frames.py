@@ -35,7 +35,7 @@ class FrameTable(Table):
         total = scan(source).select(pl.len()).collect().item() if isinstance(source, Path) else source.height
         if isinstance(source, Path):
             limits.require_plausible(self.name, 8 * total * len(self.columns), source.stat().st_size)
-        count = 4 * block_rows(len(self.columns))
+        count = 2 * block_rows(len(self.columns))
         return ((start, count) for start in range(0, total, count))
 
     def parse(self, piece: tuple[int, int], wanted: Sequence[Column]) -> Iterator[Chunk]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -98,6 +99,7 @@ def _body(rows: dict[int, Row], *, marked: bool) -> dict[int, list[Kind]]:
 
 
 def _first_row(row: Callable[[int], Row], kinds: dict[int, Kind], width: int, middle: int) -> int:
+    @cache
     def found(place: int) -> list[Kind]:
         cells = row(place)
         return [kind_of(cells[column]) if column < len(cells) else "empty" for column in kinds]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def recording_of(table: Table, request: Request) -> Recording:
     base = None if request.as_features else next(iter(bases), None)
     clock = Clock(request.name, base.label, base.axis) if base else None
     found = _read(table, channels, base, clock)
-    notes = list(table.notes)
+    notes, remarks = list(table.notes), []
     if found.complete and not base:
         _drop_blank_end(found)
     if not request.channels:
@@ -68,16 +69,16 @@ def recording_of(table: Table, request: Request) -> Recording:
     if aside := [
         f"{c.label} ({_why(c)})" for c in table.columns if c not in channels and (c.name or c.role != "empty")
     ]:
-        notes += [f"Set aside: {listed(aside)}."] * (not request.channels)
+        remarks += [f"Set aside: {listed(aside)}."] * (not request.channels)
     if found.skipped and not found.headers:
-        notes.append(f"{found.skipped} of its lines held no data and were skipped.")
+        remarks.append(f"{found.skipped} of its lines held no data and were skipped.")
     if found.unreadable:
         notes.append(
             f"Cells that are not numbers count as missing: {found.unreadable}, such as {found.example}."
         )
     start = timing.start or _start(bases) or stated_start(table.layout.preamble)
     if not start and any(other.is_ambiguous for other in bases):
-        notes.append("The start is unknown: the dates are ambiguous, as either day or month may come first.")
+        remarks.append("The start is unknown: the dates are ambiguous, as day or month may come first.")
     first = held(found.blocks)
     return Recording(
         blocks=first if found.complete else partial(_streamed, found.blocks, table, found.pieces, channels),
@@ -89,6 +90,7 @@ def recording_of(table: Table, request: Request) -> Recording:
         start=start,
         gaps=timing.gaps,
         notes=(*notes, *timing.notes),
+        set_aside=(*remarks, *timing.remarks),
     )
 
 
@@ -147,16 +149,21 @@ def _channels(table: Table, request: Request) -> tuple[list[Column], list[str]]:
 def _read(table: Table, channels: list[Column], base: Timebase | None, clock: Clock | None) -> _Pass:
     found, size = _Pass(), 0
     keys = list(base.columns) if base else []
-    for piece in table.pieces():
-        found.complete = found.complete and size < limits.HELD_PARSED
-        for chunk in table.parse(piece, [*keys, *channels] if found.complete else keys or channels[:1]):
+
+    def asked() -> Iterator[tuple[Any, list[Column]]]:
+        for piece in table.pieces():
+            found.complete = found.complete and size < limits.HELD_PARSED
+            found.pieces += found.complete
+            yield piece, [*keys, *channels] if found.complete else keys or channels[:1]
+
+    for number, chunks in enumerate(table.parsed(asked())):
+        for chunk in chunks:
             found.count(chunk)
             if base and clock:
                 clock.add(base.times(chunk.values))
-            if found.complete and len(chunk.values):
+            if number < found.pieces and len(chunk.values):
                 found.blocks.append(_finite(chunk.values[:, len(keys) :]))
                 size += chunk.values.nbytes
-        found.pieces += found.complete
     return found
 
 
@@ -170,8 +177,8 @@ def _streamed(
     first: list[np.ndarray], table: Table, pieces: int, channels: list[Column]
 ) -> Iterator[np.ndarray]:
     yield from first
-    for piece in islice(table.pieces(), pieces, None):
-        yield from (_finite(chunk.values) for chunk in table.parse(piece, channels) if len(chunk.values))
+    for chunks in table.parsed((piece, channels) for piece in islice(table.pieces(), pieces, None)):
+        yield from (_finite(chunk.values) for chunk in chunks if len(chunk.values))
 
 
 def _drop_blank_end(found: _Pass) -> None:

@@ -1,6 +1,8 @@
 """A table whose layout is known, and whose numbers are read in pieces."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from spanwatch.io.tables.columns import Chunk, Column, columns_of, parse_rows
@@ -20,6 +22,23 @@ class Table:
 
     def parse(self, piece: Any, wanted: Sequence[Column]) -> Iterator[Chunk]:
         raise NotImplementedError
+
+    def parsed(self, pieces: Iterable[tuple[Any, Sequence[Column]]]) -> Iterator[list[Chunk]]:
+        """The chunks of each piece, in order. Polars parses ahead while NumPy works on the piece before."""
+        pieces = iter(pieces)
+        opening = list(islice(pieces, 2))
+        if len(opening) < 2:
+            yield from (list(self.parse(*piece)) for piece in opening)
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(2) as pool:
+            waiting = deque(pool.submit(list, self.parse(*opening.pop(0))) for _ in range(2))
+            for piece in pieces:
+                waiting.append(pool.submit(list, self.parse(*piece)))
+                yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
 
 
 class RowTable(Table):
