@@ -147,6 +147,7 @@ def test_a_stored_result_is_reported_with_or_without_its_file(taps):
         assert "Damage found" in html
         assert "one is gone" in html
         assert "Spectrum" not in figures(html)
+    assert "one is gone" not in recording_report(result, model=model, instead="See the next page.")
 
 
 def test_a_name_that_is_no_text_can_still_be_written():

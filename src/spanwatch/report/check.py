@@ -51,24 +51,32 @@ def recording_report(
     source: FilePath | None = None,
     model_file: FilePath | None = None,
     facts: Mapping[str, object] | None = None,
+    rate: float | None = None,
     back: Link | None = None,
+    instead: Part = None,
     plotly_url: str | None = None,
 ) -> str:
-    """A stored result, with its waveform and spectra if its `model` and its `source` file are still there."""
+    """A stored result, with its waveform and spectra if its `model` and its `source` file are still there.
+
+    `instead` is shown where those charts are left out.
+    """
     entries, description = [], None
     if source and Path(source).is_file():
         entries = [Entry(Path(source), result.file, time=result.time, conditions=result.conditions)]
     if model and entries:
         # The stored result has the places, which are the slow part.
         with suppress(InputError):
-            for _, found in replace(model, locator=None).examine(entries, strict=False, jobs=1):
+            for _, found in replace(model, locator=None).examine(entries, strict=False, rate=rate, jobs=1):
                 description = found
-    missing = "The waveform and spectra need the recording and the model that judged it, and one is gone."
+    instead = instead or "The waveform and spectra need the recording and its model, and one is gone."
     kind, false_alarm = (model.layout.kind, model.false_alarm) if model else (None, None)
     parts = [
         back,
         *words.summary([result], kind=kind, false_alarm=false_alarm),
-        Section("The evidence", [*details(result, model, description), None if description else missing]),
+        Section(
+            "The evidence",
+            [*details(result, model, description, rate=rate), None if description else instead],
+        ),
         provenance({**(facts or {}), **(model_facts(model, model_file) if model else {})}, entries),
     ]
     return page(result.file, parts, plotly_url=plotly_url)
