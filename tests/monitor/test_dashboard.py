@@ -48,7 +48,7 @@ def test_the_json_holds_the_status_the_results_and_a_chart_that_keeps_its_peaks(
         ("Span", "healthy")
     ]
     chart = client.get("/api/chart?name=Span").json()
-    assert (chart["total"], len(chart["points"])) == (1500, MOST_POINTS)
+    assert (chart["total"], len(chart["points"])) == (1500, MOST_POINTS + 1)
     (peak,) = (point for point in chart["points"] if point["verdict"] == "damaged")
     assert client.get(f"/api/recording/{peak['id']}").json()["file"] == "00777.csv"
     assert len(client.get("/api/chart?name=Span&days=2").json()["points"]) == 49

@@ -51,6 +51,12 @@ def test_an_alarm_is_raised_once_and_stays_until_it_is_reset(site):
     assert told(site) == ["alarm raised", "alarm acknowledged", "alarm reset", "alarm raised"]
 
 
+def test_a_stray_file_does_not_date_the_reset(site):
+    arrive(site, [*damaged(0), result(0, None, file="stray.csv", time=None)])
+    reset(site)
+    assert arrive(site, damaged(12)).status == "alarm"
+
+
 def test_a_reset_dated_before_the_damage_does_not_hide_it(site):
     arrive(site, HEALTHY + damaged(48))
     reset(site, at=START + timedelta(hours=40))

@@ -43,7 +43,7 @@ def serve(
     """Serves the dashboard until interrupted. `on_ready` is given its address."""
     host = host.strip("[]")
     app = dashboard(site, Access.for_address(host, token=token, names=names))
-    read_status(site)  # a history that cannot be read is better said now than on every page
+    _warm_up(site)
     is_v6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
@@ -67,6 +67,22 @@ def dashboard(site: Site, access: Access | None = None) -> FastAPI:
     return app
 
 
+def _warm_up(site: Site) -> None:
+    """Loads models and readers before the first visitor comes, and refuses a history that cannot be read."""
+    _html("", [])
+    for structure in site.structure:
+        with connect(site.database) as db:
+            rows = history.newest(db, Selection(structure.name), 1)
+        for row in rows:
+            _report(site, row, whole=False)
+
+
+def _report(site: Site, row: int, *, whole: bool) -> str:
+    text, model = _stored(site, row)
+    name, result = history.parse(text)
+    return report_page(_named(site, name), result, model, whole=whole, plotly_url=_PLOTLY_URL)
+
+
 def _guard(app: FastAPI, access: Access) -> None:
     @app.middleware("http")
     async def check(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -87,12 +103,13 @@ def _guard(app: FastAPI, access: Access) -> None:
 
 def _add_pages(app: FastAPI, site: Site) -> None:
     script = plotly_script().encode()
-    _html("", [])  # compiles the template before the first visitor comes
 
     @app.get("/")
     def overview() -> Response:
         with connect(site.database) as db:
-            return _html("Structures", views.overview(db, site, time.time()))
+            response = _html("Structures", views.overview(db, site, time.time()))
+        response.headers["Refresh"] = "60"  # it may be left open on a wall
+        return response
 
     @app.get("/structure")
     def structure_page(name: str, days: Days = None) -> Response:
@@ -110,10 +127,8 @@ def _add_pages(app: FastAPI, site: Site) -> None:
             )
 
     @app.get("/recording/{row}")
-    def recording_page(row: int) -> Response:
-        text, model = _stored(site, row)
-        name, result = history.parse(text)
-        return HTMLResponse(report_page(_named(site, name), result, model, plotly_url=_PLOTLY_URL))
+    def recording_page(row: int, whole: bool = False) -> Response:
+        return HTMLResponse(_report(site, row, whole=whole))
 
     @app.get(_PLOTLY_URL)
     def plotly() -> Response:

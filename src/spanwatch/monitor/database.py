@@ -42,6 +42,7 @@ CREATE TABLE results (
     UNIQUE (structure, file)
 );
 CREATE INDEX results_in_time ON results (structure, at, file, score);
+CREATE INDEX results_of_all ON results (at, file, structure, verdict);
 CREATE INDEX results_by_verdict ON results (structure, verdict, at, file);
 CREATE INDEX results_in_alarm ON results (structure, at) WHERE max(quick, patient) >= 1;
 CREATE TABLE details (

@@ -13,7 +13,8 @@ from spanwatch.io.entry import Entry
 from spanwatch.model.model import Model, load
 from spanwatch.monitor import history
 from spanwatch.monitor.database import connect
-from spanwatch.monitor.judging import entry_for, listed_entries, reading_options
+from spanwatch.monitor.folder import Folder
+from spanwatch.monitor.judging import reading_options
 from spanwatch.monitor.site import Site, Structure
 
 
@@ -46,8 +47,7 @@ def refit(
             "structure's history, or name the files."
         )
     earlier = load(structure.model)
-    options = reading_options(structure)
-    options["jobs"] = jobs
+    options = reading_options(structure, jobs)
     if inputs:
         options.update({"since": since, "until": until})
     else:
@@ -77,14 +77,12 @@ def _stored_entries(
     """Those that could be scored. One that was inconclusive for its weather is just what a baseline lacks."""
     where, values = chosen.where()
     with connect(site.database) as db:
-        rows = db.execute(
-            f"SELECT file FROM results WHERE {where} AND score IS NOT NULL ORDER BY at, file", values
-        )
-        names = [file for (file,) in rows if (structure.folder / file).exists()]
-    if not names:
+        rows = db.execute(f"SELECT file FROM results WHERE {where} AND score IS NOT NULL", values)
+        names = {file for (file,) in rows}
+    entries = [file.entry() for file in Folder(site, structure).files(timezone) if file.name in names]
+    if not entries:
         raise InputError(
             f"No recording of {structure.name} in that period has been judged and is still in its folder; "
             "widen the period, or run `spanwatch watch` first."
         )
-    listed = listed_entries(structure.folder, timezone)
-    return [entry_for(file, structure.folder / file, listed) for file in names]
+    return entries

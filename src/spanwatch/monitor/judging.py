@@ -1,4 +1,4 @@
-"""Judges one structure's files with its model, manifest and temperature log as they now are."""
+"""Judges one structure's files with its model and temperature log as they now are."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -25,40 +25,18 @@ def digest_of(model_file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
-def reading_options(structure: Structure) -> ReadingOptions:
+def reading_options(structure: Structure, jobs: int | None) -> ReadingOptions:
     options = structure.model_dump(include=set(ReadingOptions.__optional_keys__), exclude_none=True)
-    return ReadingOptions(**options)  # type: ignore[typeddict-item]
-
-
-def listed_entries(folder: Path, timezone: str | None) -> dict[str, Entry]:
-    """What the folder's manifest, if it has one, says of each file, by the file's name within the folder."""
-    manifest = io.manifest_in(folder)
-    entries = io.gather(manifest, timezone=timezone) if manifest else []
-    return {
-        Path(entry.source).relative_to(folder).as_posix(): entry
-        for entry in entries
-        if Path(entry.source).is_relative_to(folder)
-    }
-
-
-def entry_for(name: str, path: str | Path, listed: dict[str, Entry]) -> Entry:
-    """A file with the time and conditions that the manifest gives it."""
-    known = listed.get(name)
-    return (
-        Entry(Path(path), name, time=known.time, conditions=known.conditions)
-        if known
-        else Entry(Path(path), name)
-    )
+    return ReadingOptions(**options, jobs=jobs)  # type: ignore[typeddict-item]
 
 
 class Judge:
-    """`refresh` picks up a new model, manifest or log, and must come first."""
+    """`refresh` picks up a new model or log, and must come first."""
 
     def __init__(self, structure: Structure, *, jobs: int | None) -> None:
         self.structure, self.jobs = structure, jobs
-        self.manifest: Path | None = None
-        self._stamps: dict[str, str | None] = {}
-        self._listed: dict[str, Entry] = {}
+        self._model_stamp: str | None = None
+        self._log_stamp: str | None = "unread"
         self._log: Any = None
         self._has_warned_of_log = False
         # Where the site's folder lies is left out, so that moving it judges nothing again.
@@ -68,20 +46,18 @@ class Judge:
     def refresh(self) -> bool:
         """Returns whether the temperature log has changed. Raises if the model cannot be used."""
         structure = self.structure
-        if (stamp := stamp_of(structure.model)) is None or stamp != self._stamps.get("model"):
+        if (stamp := stamp_of(structure.model)) is None or stamp != self._model_stamp:
             self.model, self.digest = load(structure.model), digest_of(structure.model)
-            self._stamps["model"] = stamp
-        self._timezone = structure.timezone or self.model.pipeline.timezone
-        self.manifest = io.manifest_in(structure.folder)
-        if self._has_changed("manifest", self.manifest):
-            try:
-                self._listed = listed_entries(structure.folder, self._timezone)
-            except InputError as error:
-                log.warning("%s: %s Its recordings are judged without it.", structure.name, error)
-        if structure.temperature_log is None or not self._has_changed("log", structure.temperature_log):
+            self._model_stamp = stamp
+        self.timezone = structure.timezone or self.model.pipeline.timezone
+        if (
+            structure.temperature_log is None
+            or (stamp := stamp_of(structure.temperature_log)) == self._log_stamp
+        ):
             return False
+        self._log_stamp = stamp
         try:
-            self._log = io.read_log(structure.temperature_log, timezone=self._timezone)
+            self._log = io.read_log(structure.temperature_log, timezone=self.timezone)
         except InputError as error:
             self._log = None
             log.warning("%s: %s Recordings are judged without it until then.", structure.name, error)
@@ -89,7 +65,7 @@ class Judge:
 
     def signature(self, file: File, *, is_conclusive: bool = True) -> str:
         """What a result depends on. An inconclusive one is retried with a new model or permissions."""
-        known = self._listed.get(file.name)
+        known = file.listed
         listed = (
             _short_hash((known.time, known.conditions)) if known and (known.time or known.conditions) else ""
         )
@@ -110,13 +86,13 @@ class Judge:
 
     def judge(self, files: Sequence[File]) -> Iterator[tuple[File, Judged]]:
         """Each file's result, in order."""
-        entries = [entry_for(file.name, file.path, self._listed) for file in files]
+        entries = [file.entry() for file in files]
         with_temperature = 0
         for file, found in zip(files, self._results(entries), strict=True):
             result = self._with_temperature(replace(found, file=file.name))
             with_temperature += "temperature" in result.conditions or result.score is None
             signature = self.signature(file, is_conclusive=result.verdict is not Verdict.INCONCLUSIVE)
-            yield file, Judged(result, signature, file.written_ns / 1e9, self.digest)
+            yield file, Judged(result, signature, file.written_at, self.digest)
         if self._log is not None and files and not with_temperature and not self._has_warned_of_log:
             self._has_warned_of_log = True
             log.warning(
@@ -127,26 +103,32 @@ class Judge:
 
     def _results(self, entries: list[Entry]) -> Iterator[Result]:
         """Whatever a file does to its reader, the files after it are still judged."""
-        options = reading_options(self.structure)
-        if self._log is None:
-            options.pop("temperature_log", None)
         done, jobs = 0, self.jobs
         while done < len(entries):
             try:
-                for result, _ in self.model.examine(
-                    entries[done:], strict=False, **(options | {"jobs": jobs})
-                ):
+                for result in self._examined(entries[done:], jobs=jobs, with_log=self._log is not None):
                     done += 1
                     yield result
-            except Exception as error:
+            except Exception:
                 # With workers, the file to blame may be any of those in hand.
                 if jobs == 1:
-                    cause = (
-                        error if isinstance(error, SpanwatchError) else f"It could not be judged ({error!r})."
-                    )
-                    yield Result(entries[done].file, Verdict.INCONCLUSIVE, reasons=(str(cause),))
+                    yield self._second_try(entries[done])
                     done += 1
                 jobs = 1
+
+    def _second_try(self, entry: Entry) -> Result:
+        """Without the temperature log, which may have been caught in the middle of being rewritten."""
+        try:
+            return next(self._examined([entry], jobs=1, with_log=False))
+        except Exception as error:
+            cause = error if isinstance(error, SpanwatchError) else f"It could not be judged ({error!r})."
+            return Result(entry.file, Verdict.INCONCLUSIVE, reasons=(str(cause),))
+
+    def _examined(self, entries: list[Entry], *, jobs: int | None, with_log: bool) -> Iterator[Result]:
+        options = reading_options(self.structure, jobs)
+        if not with_log:
+            options["temperature_log"] = None
+        return (result for result, _ in self.model.examine(entries, strict=False, **options))
 
     def _with_temperature(self, result: Result) -> Result:
         """The chart shows the log's temperature even where the model makes no use of it."""
@@ -158,12 +140,6 @@ class Judge:
             if np.isnan(value)
             else replace(result, conditions={**result.conditions, "temperature": value})
         )
-
-    def _has_changed(self, role: str, path: Path | None) -> bool:
-        stamp = path and stamp_of(path)
-        has_changed = self._stamps.get(role, "unseen") != stamp
-        self._stamps[role] = stamp
-        return has_changed
 
 
 def _short_hash(value: object) -> str:

@@ -16,7 +16,7 @@ from spanwatch.report.pages import Link
 from spanwatch.results import Result
 
 
-def report_page(structure: Structure, result: Result, digest: str, *, plotly_url: str) -> str:
+def report_page(structure: Structure, result: Result, digest: str, *, whole: bool, plotly_url: str) -> str:
     """Where the file or its model has gone, the page shows what the stored result holds."""
     model_file, model = _model_with(structure, digest)
     source = structure.folder / result.file

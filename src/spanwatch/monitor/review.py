@@ -81,7 +81,7 @@ def reset(
     if at and at.timestamp() > time.time():
         raise SettingError(f"The reset's time {at:%Y-%m-%d %H:%M} is in the future; give that of the repair.")
     with connect(site.database, write=True) as db, alerts_of(db, site, structure, time.time()) as alerts:
-        newest = history.newest_time(db, structure.name)
+        newest = _newest_sure_time(db, structure) or history.newest_time(db, structure.name)
         if newest is None:
             raise SettingError(
                 f"{structure.name} has no stored result to reset; run `spanwatch watch` first."
@@ -91,7 +91,8 @@ def reset(
             "UPDATE structures SET reset_at = ?, stale_from = ? WHERE name = ?",
             (reset_at, -math.inf, structure.name),
         )
-        message = f"Only recordings after {structure.local_time(reset_at)} count from now on. {note}".strip()
+        message = f"Only recordings after {structure.local_time(reset_at)} count from now on."
+        message += f" Note: {note}" if note else ""
         for alert in alerts.open():
             if alert["kind"] in (Kind.ALARM, Kind.FAULT, Kind.INCONCLUSIVE):
                 alerts.clear(alert["kind"], message, alert["subject"], change="reset")
@@ -99,6 +100,14 @@ def reset(
             alerts.tell(None, Kind.ALARM, "reset", message)
         _review_results(alerts, structure)
     return alerts.told
+
+
+def _newest_sure_time(db: sqlite3.Connection, structure: Structure) -> float | None:
+    """A stray unreadable file is dated by its arrival, which may be far ahead of the logger's clock."""
+    return db.execute(
+        "SELECT max(at) FROM results WHERE structure = ? AND (has_own_time OR score IS NOT NULL)",
+        (structure.name,),
+    ).fetchone()[0]
 
 
 def counted_from(state: sqlite3.Row) -> float:

@@ -172,7 +172,7 @@ def _charts(shown: Sequence[dict[str, Any]], total: int, structure: Structure) -
 
     caption = ""
     if total > len(shown):
-        caption = f"{total:,} recordings; each point is the highest-scoring one of its stretch of time."
+        caption = f"{total:,} recordings; each stretch of time shows its highest-scoring one."
     scores = by_status(times, column["score"], column["verdict"], column["file"])
     scores = [trace for trace in scores if trace["x"]]
     scores.append(line(times, column["threshold"], "threshold", style=4))

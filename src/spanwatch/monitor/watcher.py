@@ -10,7 +10,6 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from spanwatch.errors import SettingError, SpanwatchError
 from spanwatch.monitor import alerts, history, webhook
 from spanwatch.monitor.alerts import Kind, log
 from spanwatch.monitor.database import HistoryUnavailable, connect, transaction
-from spanwatch.monitor.folder import File, Settling, list_files
+from spanwatch.monitor.folder import File, Folder, Settling
 from spanwatch.monitor.history import Judged
 from spanwatch.monitor.judging import Judge
 from spanwatch.monitor.review import review
@@ -36,6 +35,7 @@ class _Post:
 
     site: Site
     structure: Structure
+    folder: Folder
     judge: Judge
     settling: Settling
     backlog: list[File] = field(default_factory=list)
@@ -50,7 +50,7 @@ class _Post:
             if self.judge.refresh():
                 self._forget_those_now_with_temperature(db)
             stored = history.signatures(db, self.structure.name)
-            files = list_files(self.structure.folder, leaving_out=self._other_files())
+            files = self.folder.files(self.judge.timezone)
             due = [file for file in files if not self.judge.is_current(file, stored.get(file.name))]
         except (SpanwatchError, OSError) as error:
             self.problem_since = self.problem_since if self.problem else time.monotonic()
@@ -62,7 +62,6 @@ class _Post:
                 self.unsettled[file.name] = wait
             else:
                 self.backlog.append(file)
-        self.backlog.sort()
 
     def take_turn(self, db: sqlite3.Connection) -> None:
         """Judges and stores some of the backlog."""
@@ -92,13 +91,6 @@ class _Post:
             history.store(db, self.structure.name, whole, time.time())
         return whole
 
-    def _other_files(self) -> list[Path]:
-        """What may lie in the folder without being one of this structure's recordings."""
-        paths = [self.site.database, self.judge.manifest]
-        for each in self.site.structure:
-            paths += [each.folder, each.model, each.temperature_log]
-        return [path for path in paths if path]
-
     def _forget_those_now_with_temperature(self, db: sqlite3.Connection) -> None:
         """A log often lags behind its recordings."""
         rows = db.execute(
@@ -118,7 +110,10 @@ def watch(site: Site, *, once: bool = False, again: bool = False, jobs: int | No
     """
     if jobs is not None and jobs < 1:
         raise SettingError(f"jobs is {jobs}; give 1 or more, or leave it out to use every core.")
-    posts = [_Post(site, each, Judge(each, jobs=jobs), Settling(each.settle_s)) for each in site.structure]
+    posts = [
+        _Post(site, each, Folder(site, each), Judge(each, jobs=jobs), Settling(each.settle_s))
+        for each in site.structure
+    ]
     outage, has_started = _Outage(site), False
     while True:
         try:
@@ -128,6 +123,7 @@ def watch(site: Site, *, once: bool = False, again: bool = False, jobs: int | No
                     has_started = True
                 if once:
                     return _clear_backlog(db, site, posts)
+                log.info("Watching %s.", ", ".join(structure.name for structure in site.structure))
                 while True:
                     pause_s = _round(db, site, posts)
                     outage.end()

@@ -1,0 +1,85 @@
+"""Months of files with times in their names and a separate temperature log: fit, evaluate, check, watch."""
+
+import json
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from spanwatch.cli import main
+from spanwatch.mechanics import Rig, SawCut, simulate_beam
+
+START, CUT_ON, END = datetime(2024, 4, 1), datetime(2024, 8, 21), datetime(2024, 9, 1)
+READING = [
+    "--time-from-name",
+    "%Y%m%d_%H%M",
+    "--timezone",
+    "Europe/Berlin",
+    "--temperature-log",
+    "weather.csv",
+]
+SITE = """
+timezone = "Europe/Berlin"
+temperature_log = "weather.csv"
+
+[[structure]]
+name = "Footbridge"
+folder = "archive"
+model = "bridge.spanwatch"
+time_from_name = "%Y%m%d_%H%M"
+"""
+
+
+def temperature(moment):
+    days = (moment - START) / timedelta(days=1)
+    return 8 + days / 15 + 7 * np.sin(days / 3) - 3 * np.cos(2 * np.pi * days)
+
+
+def write_archive(folder):
+    rig = replace(Rig(), rate_hz=500)
+    for day in range(0, (END - START).days, 2):
+        moment = START + timedelta(days=day, hours=7 * day % 24, minutes=30)
+        cuts = [SawCut(0.6, 6)] if moment >= CUT_ON else []
+        path = folder / "archive" / f"{moment:%Y-%m}" / f"deck_{moment:%Y%m%d_%H%M}.npy"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(
+            path, simulate_beam(rig, cuts, duration_s=30, temperature_c=temperature(moment), seed=day).array()
+        )
+    hours = (START + timedelta(hours=hour) for hour in range(24 * (END - START).days + 1))
+    readings = (f"{hour:%d.%m.%Y %H:%M};" + f"{temperature(hour):.1f}".replace(".", ",") for hour in hours)
+    (folder / "weather.csv").write_text("\n".join(["Time;Temperature (°C)", *readings]), encoding="utf-8")
+    (folder / "site.toml").write_text(SITE)
+
+
+def test_from_an_archive_to_an_alarm(tmp_path, monkeypatch, capsys):
+    def run(*words, status=0):
+        capsys.readouterr()
+        assert main(words) == status
+        return capsys.readouterr().out
+
+    def objects(*words, status=0):
+        return [json.loads(line) for line in run(*words, "--json", status=status).splitlines()]
+
+    monkeypatch.chdir(tmp_path)
+    write_archive(tmp_path)
+    reading = [*READING, "--rate", "500", "--jobs", "1"]
+    assert "61 recordings" in run("fit", "archive", "--until", "2024-07", *reading, "-o", "bridge.spanwatch")
+    assert "forward in time" in run("evaluate", "archive", "--until", "2024-07", "--method", "auto", *reading)
+
+    checked = objects("check", "bridge.spanwatch", "archive", "--from", "2024-08", *reading, status=3)
+    verdicts = [result["verdict"] for result in checked]
+    assert verdicts[:10].count("healthy") >= 9
+    assert verdicts[10:] == ["damaged"] * 6
+
+    assert "alarm" in run("watch", "site.toml", "--once", "--jobs", "1")
+    stored = objects("history", "site.toml", "--from", "2024-08")
+    for key in ("time", "verdict", "p_value", "conditions"):
+        assert [result[key] for result in stored] == [result[key] for result in checked]
+    (status,) = objects("history", "site.toml", "--status")
+    assert any(f"2024-08-{day}" in status["reason"] for day in range(23, 30))
+
+    assert "acknowledged alarm" in run("acknowledge", "site.toml", "--note", "inspection booked")
+    assert "from 61 to 71" in run(
+        "refit", "site.toml", "--from", "2024-08", "--until", "2024-08-20", "--jobs", "1"
+    )
+    assert "waiting" in run("reset", "site.toml", "--note", "repaired")
