@@ -7,6 +7,7 @@ import numpy as np
 
 _PEAK_REACH = 0.2
 _LEAST_PROMINENCE = 4.0
+_LEAST_PEAK_SHARE = 1e-3
 
 
 def band_edges(low: int, high: int, *, count: int, narrowest: int) -> np.ndarray:
@@ -62,7 +63,8 @@ def peak_ranges(power: np.ndarray, low: int, high: int, *, most: int) -> list[tu
     for place in np.flatnonzero((smooth[1:-1] > smooth[:-2]) & (smooth[1:-1] >= smooth[2:])) + 1:
         reach = max(round(_PEAK_REACH * bins[place]), 4)
         left, right = smooth[max(place - reach, 0) : place], smooth[place + 1 : place + reach + 1]
-        if smooth[place] >= max(left.max(), right.max()):
+        strong = (left.sum() + right.sum()) > _LEAST_PEAK_SHARE * smooth.sum()
+        if strong and smooth[place] >= max(left.max(), right.max()):
             prominence = smooth[place] / max(np.sqrt(left.min() * right.min()), 1e-30)
             found.append((prominence, int(bins[place] - len(left)), int(bins[place] + len(right) + 1)))
     return sorted((a, b) for prominence, a, b in sorted(found)[-most:] if prominence > _LEAST_PROMINENCE)

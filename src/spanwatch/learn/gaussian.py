@@ -57,6 +57,12 @@ class Gaussian(Stored):
             standard[np.ix_(members, absent)] = expected.T
         return np.where(missing, self.mean + standard * self.scale, rows)
 
+    @property
+    def log_volume(self) -> float:
+        """The logarithm of the determinant of the covariance."""
+        within = np.log1p(self.excess / self.floor).sum() + len(self.mean) * np.log(self.floor)
+        return float(within + 2 * np.log(self.scale).sum())
+
     def _raised(self, standard: np.ndarray, power: float) -> np.ndarray:
         gains = (self.excess + self.floor) ** power - self.floor**power
         return standard * self.floor**power + (standard @ self.axes.T * gains) @ self.axes

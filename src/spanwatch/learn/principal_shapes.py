@@ -5,17 +5,17 @@ the strength of each shape. A changed shape leaks into the others, and so shows 
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from spanwatch.stored import Stored
 
-_RIDGE = 1e-6  # of the strongest shape: float32 cross-spectra hold nothing finer
+_RIDGE = 3e-8  # of the strongest shape: float32 cross-spectra hold nothing finer
 _PRIOR_SAMPLES = 8
 _LEAST_VARIANCE = 1e-6
 _STANDS_OUT = 2.0  # times the largest variance that chance gives a direction
-_SWELL = 1.0
+_UNLIKE_NOISE = 4.0  # a smaller ratio of two sensors' noise may be an error of its estimate
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,45 @@ class PrincipalShapes(Stored):
         """
         return self._standard(_leaks(matrices, self.whitener, self.ridge) - self.mean)
 
-    def gain_changes(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(bands, channels): the small relative change of one channel that best explains a band, and its t."""
+    def bends(self, deviations: np.ndarray) -> np.ndarray:
+        """(rows, bands): the mean square of the part of `deviations` that a bent shape explains.
+
+        A bend scales each channel by a real factor, the same in a band and the next. It has few degrees
+        of freedom, so a small local loss of stiffness stands out here when it is lost among all the leaks.
+        """
+        pulls = _with_next(self._pulls(deviations))
+        return np.sum((self._bend_weights @ pulls) * pulls, axis=1).T
+
+    @cached_property
+    def keenness(self) -> np.ndarray:
+        """(bands,) how small a bend each band can see, from 1 for the keenest down towards 0."""
+        precision = _with_next(np.sum(self._effects**2, axis=(1, 2))) + 1e-30
+        return (precision / precision.max()) ** (1 / 3)
+
+    def gain_changes(self, deviations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, bands, channels): the small relative change of one channel that fits best, and its t."""
+        pulls, sizes = self._pulls(deviations).transpose(2, 0, 1), np.sum(self._effects**2, axis=-1) + 1e-30
+        return pulls / sizes, pulls / np.sqrt(sizes)
+
+    @cached_property
+    def _effects(self) -> np.ndarray:
+        """(bands, channels, leaks): the derivative of the deviations by the logarithm of each channel's gain."""
         whitener = self.whitener.astype(complex)
         shapes = np.linalg.inv(whitener).conj().swapaxes(-1, -2)
         i, j = _pairs(whitener.shape[-1])
         change = whitener[..., i].conj() * shapes[..., j] + shapes[..., i].conj() * whitener[..., j]
         effects = np.stack([change.real, change.imag], axis=-2) / (self.scale * self.spread)[:, None]
-        size = np.sqrt(np.sum(effects**2, axis=(2, 3))) + 1e-30
-        t = np.sum(effects * self.deviations(matrix[None])[0, :, None], axis=(2, 3)) / size
-        return t / size, t
+        return effects.reshape(*effects.shape[:2], -1)
+
+    @cached_property
+    def _bend_weights(self) -> np.ndarray:
+        precision = _with_next(self._effects @ self._effects.swapaxes(-1, -2))
+        # One factor for all channels is no bend, which leaves one degree of freedom fewer.
+        return np.linalg.pinv(precision, rcond=1e-9, hermitian=True) / (precision.shape[-1] - 1)
+
+    def _pulls(self, deviations: np.ndarray) -> np.ndarray:
+        """(bands, channels, rows)."""
+        return self._effects @ deviations.reshape(*deviations.shape[:2], -1).transpose(1, 2, 0)
 
     def _standard(self, centred: np.ndarray) -> np.ndarray:
         rows = (centred / self.scale).reshape(len(centred), -1)
@@ -61,7 +90,7 @@ class PrincipalShapes(Stored):
 def fit_principal_shapes(matrices: np.ndarray) -> PrincipalShapes:
     """Learns from Hermitian matrices of (samples, bands, channels, channels), with two channels or more."""
     average = levelled(matrices).mean(axis=0, dtype=complex)
-    units = np.exp(-np.log(diagonal(average) + 1e-30).mean(axis=0) / 2)
+    units = _noise(average) ** -0.5
     strengths, shapes = np.linalg.eigh(average * units * units[:, None])
     strengths, shapes = np.maximum(strengths[:, ::-1], 0), shapes[..., ::-1]
     ridge = _RIDGE * strengths[:, :1] + 1e-30
@@ -90,6 +119,27 @@ def levelled(matrices: np.ndarray) -> np.ndarray:
     return matrices * np.exp(-np.log(diagonal(matrices) + 1e-30).mean(axis=-1))[..., None, None]
 
 
+def _with_next(values: np.ndarray) -> np.ndarray:
+    """Sums over each band and the next, along the first axis, since a mode may straddle an edge."""
+    sums = values.copy()
+    sums[:-1] += values[1:]
+    return sums
+
+
+def _noise(matrices: np.ndarray) -> np.ndarray:
+    """(channels,) each one's own noise against the others', from the bands where least of it is shared.
+
+    In these units noise has no shape, so the principal shapes are the same under light and heavy traffic.
+    """
+    power = diagonal(matrices) + 1e-30
+    coherency = matrices / np.sqrt(power[..., None] * power[:, None]) + 1e-5 * np.eye(power.shape[1])
+    quietest = np.argsort(-np.linalg.slogdet(coherency)[1])[:3]
+    own = np.log(power / diagonal(np.linalg.inv(coherency)))
+    own = np.median(own[quietest], axis=0)
+    ratios = np.exp(own - np.median(own))
+    return np.where(np.abs(np.log(ratios)) > np.log(_UNLIKE_NOISE), ratios, 1.0)
+
+
 @cache
 def _pairs(count: int) -> tuple[np.ndarray, ...]:
     return np.triu_indices(count, 1)
@@ -104,8 +154,8 @@ def _leaks(matrices: np.ndarray, whitener: np.ndarray, ridge: np.ndarray) -> np.
     i, j = _pairs(white.shape[-1])
     power = np.maximum(diagonal(white), 0) + ridge
     stronger, weaker = power[..., i], power[..., j]
-    leaks = white[..., i, j] / np.sqrt(stronger * np.maximum(_SWELL * stronger, weaker))
-    return np.stack([leaks.real, leaks.imag], axis=-2)
+    leaks = white[..., i, j] / np.sqrt(stronger * np.maximum(stronger, weaker))
+    return np.stack([leaks.real, leaks.imag], axis=-2).clip(-1, 1)
 
 
 def _drifts(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,7 @@ class AutoVibration(Method):
     name: ClassVar[str] = "auto"
     window: float | None = None
     band: tuple[float, float] | None = None
-    bands: int = 20
+    bands: int = 24
     plan: Bands | None = field(default=None, metadata={"setting": False})
 
     @property

@@ -13,7 +13,7 @@ from spanwatch.segment.sensors import DEAD, GAPPY
 from spanwatch.stored import Stored
 
 PARTS = 4  # of a band, in the finer spectrum
-HIGHEST_SHARE = 0.4  # of the rate; filters against aliasing cut in above it
+HIGHEST_SHARE = 0.45  # of the rate; filters against aliasing cut in above it
 _LOWEST_BIN = 5  # a sensor's drift leaks into those below
 _NARROWEST = 8
 _FEWEST_BANDS = 3

@@ -14,16 +14,21 @@ from spanwatch.stored import Stored
 
 _PRIOR_SAMPLES = 8
 # Small samples and single numbers scatter more than a band's many leaks, so they weigh less.
-_STRONGEST_SHAPE_WEIGHT = 0.5
-_LEVEL_WEIGHT = 0.5
-_FREQUENCY_WEIGHT = 0.2
+_BEND_WEIGHT = 0.45
+_LEVEL_WEIGHT = 0.25
+_FREQUENCY_WEIGHT = 0.15
+_CHANCE_SHIFT = 7.0  # squared standard deviations; taken off so that chance shifts do not blur the score
 _POWER = 3  # of the mean over bands: between a plain mean and the largest
 # What a few degrees of temperature do, which a short baseline does not show.
 _LEAST_LEVEL_DB = 0.25
-_LEAST_SHIFT = 0.005
+_LEAST_SHIFT = 0.008
 _NOISE_DB = 4.0  # how far a level may move with the traffic when it is all sensor noise
-_FAMILIAR = 2.0
-MOST_ALLOWANCE = 2.5
+_LEAST_SQUARE = 0.1
+_FAMILIAR = 2.0  # times the baseline's own variance of the shared spectrum
+_MOST_ALLOWANCE = 3.0
+_LOUD_SHARE = 0.1
+_FALL_DB = 4.0  # traffic this much lighter than the baseline's doubles the variance
+_MOST_FALL_DB = 12.0
 
 
 @dataclass(frozen=True)
@@ -85,18 +90,28 @@ class Changes(Stored):
     levels: Scatter
     noise: np.ndarray
     peaks: Scatter
+    shift_variance: float
     traffic: Scatter
+    loud: np.ndarray
+    quiet_db: float
 
     @classmethod
     def learn(cls, sample: Stretches, bands: Bands, used: np.ndarray) -> Self:
+        levels, peaks = sample.levels[..., used], Scatter.of(sample.peaks, pooled=False)
+        noise = noise_share(levels.mean(axis=0))
+        shares = noise.mean(axis=1)
+        loud = shares <= max(_LOUD_SHARE, shares.min())
         return cls(
-            bands,
-            used,
-            tuple(fit_principal_shapes(matrices) for _, matrices in by_group(sample, bands, used)),
-            Scatter.of(_contrasts(sample.levels[..., used])),
-            noise_share(sample.levels[..., used].mean(axis=0)),
-            Scatter.of(sample.peaks, pooled=False),
-            Scatter.of(_shared_spectrum(sample, used)),
+            bands=bands,
+            used=used,
+            shapes=tuple(fit_principal_shapes(matrices) for _, matrices in by_group(sample, bands, used)),
+            levels=Scatter.of(_contrasts(levels)),
+            noise=noise,
+            peaks=peaks,
+            shift_variance=float(np.sum(_middle_shift(sample.peaks, peaks) ** 2) / max(len(sample) - 2, 1)),
+            traffic=Scatter.of(_shared_spectrum(sample, used)),
+            loud=loud,
+            quiet_db=float(np.quantile(_above_noise_db(levels, loud), 0.1)),
         )
 
     def scores(
@@ -106,29 +121,22 @@ class Changes(Stored):
 
         `shortness` is how many times shorter each row is than the baseline's stretches.
         """
-        parts = [
-            *self.shape_changes(seen),
-            _LEVEL_WEIGHT * np.mean(self.level_changes(seen)[1] ** 2, axis=-1),
-        ]
-        cells = np.stack(parts, axis=-1)[:, slice(None) if clear is None else clear].reshape(len(seen), -1)
-        cells = cells / self.allowance(seen, shortness)[:, None]
-        total = np.sum(cells.astype(float) ** _POWER, axis=1)
-        total += (_FREQUENCY_WEIGHT * self.frequency_change(seen)[1] ** 2) ** _POWER * max(
-            len(self.shapes), 1
+        bands = slice(None) if clear is None else clear
+        allowance = self.allowance(seen, shortness)
+        levels = np.mean(self.level_changes(seen)[1] ** 2, axis=-1)
+        total = _raised(levels[:, bands] * (_LEVEL_WEIGHT if self.shapes else 1))
+        for shapes, (_, matrices) in zip(self.shapes, by_group(seen, self.bands, self.used), strict=True):
+            deviations = shapes.deviations(matrices)
+            leaks = np.mean(deviations**2, axis=(2, 3))
+            bends = _BEND_WEIGHT * shapes.keenness * shapes.bends(deviations) / (1 + allowance[:, None] / 2)
+            total += (_raised(leaks[:, bands]) + _raised(bends[:, bands])) / len(self.shapes)
+        squares = total ** (1 / _POWER) / shortness
+        squares = np.maximum(squares - allowance, squares / (1 + allowance))
+        squares /= 1 + (np.clip(self.fall_db(seen), 0, _MOST_FALL_DB) / _FALL_DB) ** 2
+        shift = _FREQUENCY_WEIGHT * np.maximum(
+            self.frequency_change(seen)[1] ** 2 / shortness - _CHANCE_SHIFT, 0
         )
-        return np.log(total / cells.shape[1] + 1e-30) / _POWER - np.log(shortness)
-
-    def shape_changes(self, seen: Stretches) -> Iterator[np.ndarray]:
-        """Two (rows, bands) mean squares for each group: of all leaks, and of the strongest shape's in phase.
-
-        A small local loss of stiffness shows in the second alone, and would be lost among the first.
-        """
-        for shapes, (members, matrices) in zip(
-            self.shapes, by_group(seen, self.bands, self.used), strict=True
-        ):
-            squares = shapes.deviations(matrices) ** 2
-            yield squares.mean(axis=(2, 3))
-            yield _STRONGEST_SHAPE_WEIGHT * squares[:, :, 0, : len(members) - 1].mean(axis=2)
+        return np.log(squares**_POWER + shift**_POWER + _LEAST_SQUARE**_POWER) / _POWER
 
     def level_changes(self, seen: Stretches) -> tuple[np.ndarray, np.ndarray]:
         """(rows, bands, used channels), in dB and in standard deviations."""
@@ -146,23 +154,28 @@ class Changes(Stored):
 
         A machine can move one peak, but only the structure moves most of them.
         """
-        if not self.bands.peaks:
-            return np.zeros(len(seen)), np.zeros(len(seen))
-        shifts = seen.peaks - self.peaks.mean
-        deviations = shifts / np.sqrt(self.peaks.variance + _LEAST_SHIFT**2)
-        return np.expm1(median(shifts, axis=1)[:, 0]), median(deviations, axis=1)[:, 0]
+        shifts = _middle_shift(seen.peaks, self.peaks)
+        return np.expm1(shifts), shifts / np.sqrt(self.shift_variance + _LEAST_SHIFT**2)
 
     def allowance(self, seen: Stretches, shortness: np.ndarray | float) -> np.ndarray:
-        """(rows,) factors on the variance, for loads that the baseline never felt.
+        """(rows,) how much of the mean square to put down to loads that the baseline never felt.
 
         They show in the spectrum that all channels share. Great damage shows there too, hence the limit.
         """
         if self.used.sum() < 2:
-            return np.ones(len(seen))
+            return np.zeros(len(seen))
         change = _shared_spectrum(seen, self.used) - self.traffic.mean
         deviations = np.abs(change - median(change, axis=1)) / np.sqrt(self.traffic.variance)
         novelty = np.pi / 2 * deviations.mean(axis=1) ** 2 / shortness
-        return np.clip(novelty / _FAMILIAR, 1, MOST_ALLOWANCE)
+        return np.clip(novelty - _FAMILIAR, 0, _MOST_ALLOWANCE)
+
+    def fall_db(self, seen: Stretches) -> np.ndarray:
+        """(rows,) how much less the vibration stands above the noise than in the baseline's quieter stretches."""
+        return self.quiet_db - _above_noise_db(seen.levels[..., self.used], self.loud)
+
+
+def _raised(cells: np.ndarray) -> np.ndarray:
+    return np.mean(cells.astype(float) ** _POWER, axis=1)
 
 
 def by_group(seen: Stretches, bands: Bands, used: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -192,3 +205,21 @@ def _contrasts(levels: np.ndarray) -> np.ndarray:
 def _shared_spectrum(seen: Stretches, used: np.ndarray) -> np.ndarray:
     shared = seen.spectrum[..., used].mean(axis=-1)
     return shared - shared.mean(axis=1, keepdims=True)
+
+
+def _middle_shift(peaks: np.ndarray, usual: Scatter) -> np.ndarray:
+    """(rows, peaks) -> (rows,): a median in which steady peaks weigh more than those that follow the load."""
+    if not peaks.shape[1]:
+        return np.zeros(len(peaks))
+    shifts, weights = peaks - usual.mean, (usual.variance + _LEAST_SHIFT**2) ** -0.5
+    order = np.argsort(shifts, axis=1)
+    ends = np.cumsum(weights[order], axis=1) / weights.sum()
+    # The mean of the middle third of the weight, which unlike the median itself does not jump.
+    shares = np.diff(ends.clip(1 / 3, 2 / 3), axis=1, prepend=1 / 3) * 3
+    return np.sum(shares * np.take_along_axis(shifts, order, axis=1), axis=1)
+
+
+def _above_noise_db(levels: np.ndarray, loud: np.ndarray) -> np.ndarray:
+    """(rows,) the `loud` bands over the quietest, which follows the traffic and not the recorder's gain."""
+    shared = levels.mean(axis=-1)
+    return shared[:, loud].mean(axis=1) - shared.min(axis=1)

@@ -104,7 +104,7 @@ class SoundSensors(Stored):
             bands,
             Scatter(centre, spread),
             np.median(sample.spectrum, axis=0),
-            np.quantile(np.nan_to_num(relief_db(sample)), 0.1, axis=0),
+            np.quantile(np.nan_to_num(np.ptp(sample.levels, axis=1)), 0.1, axis=0),
             _coherency(sample).mean(axis=0),
             mains,
         )
@@ -114,7 +114,7 @@ class SoundSensors(Stored):
         codes = np.zeros(len(used), np.uint8)
         coherency = _coherency(seen)[0]
         lost, reversed_ = self._coupling(coherency, used, windows)
-        flat = used & (relief_db(seen)[0] < np.minimum(_FLAT_DB, self.relief_db - _FLAT_DB))
+        flat = used & (np.ptp(seen.levels[0], axis=0) < np.minimum(_FLAT_DB, self.relief_db - _FLAT_DB))
         codes[flat | lost] = UNPLUGGED
         rest = used & (codes == 0)
         if rest.sum() > 1:
@@ -172,12 +172,9 @@ class SoundSensors(Stored):
         alone = np.ones(tones.shape, bool)
         for members, own in zip(self.bands.groups, coherency, strict=True):
             alone[:, members] = np.sum(np.abs(own) ** 2 > _COHERENT, axis=-1) < 2
-        return np.any((rise > allowed) & ((tones > _TONE_SHARE) & alone)[:, used], axis=0)
-
-
-def relief_db(seen: Stretches) -> np.ndarray:
-    """(rows, channels): the loudest band over the quietest."""
-    return np.ptp(seen.levels, axis=1)
+        # In a band of few bins, chance or a sensor's drift also puts much of the power in one.
+        narrow = tones > np.maximum(_TONE_SHARE, 5 / np.diff(self.bands.edges))[:, None]
+        return np.any((rise > allowed) & (narrow & alone)[:, used], axis=0)
 
 
 def _coherency(seen: Stretches) -> np.ndarray:

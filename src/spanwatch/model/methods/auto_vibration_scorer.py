@@ -11,7 +11,7 @@ from spanwatch.model.description import Description
 from spanwatch.model.method import Assessment, Scorer, SpectrumBand
 from spanwatch.model.methods.auto_vibration_bands import Bands
 from spanwatch.model.methods.auto_vibration_changes import Changes, Stretches, by_group
-from spanwatch.model.methods.auto_vibration_faults import Habits, SoundSensors, choose, relief_db, suffice
+from spanwatch.model.methods.auto_vibration_faults import Habits, SoundSensors, choose, suffice
 from spanwatch.results import Fault
 from spanwatch.segment.cut import FAULT_KINDS
 from spanwatch.segment.sensors import DEAD, HUMMING, UNPLUGGED
@@ -20,6 +20,7 @@ _FEWEST_STRETCHES = 24
 _MOST_STRETCHES = 240
 _VALUES_AT_ONCE = 1 << 19
 _SUBSETS_KEPT = 16
+_LEAST_SPREAD = 0.12
 _TOO_QUIET_DB = 15.0
 _HUM_REACH = 0.1  # of a line's frequency
 _WORTH_TELLING = 4.0  # standard deviations
@@ -70,6 +71,10 @@ class VibrationScorer(Scorer):
             scores[rows], score = offset + slope * found[:-1], offset + slope * found[-1]
         notes = tuple(self._notes(description, sound, float(changes.allowance(sound.mean, shortness)[0])))
         return Assessment(scores, float(score), faults, notes, doubt=self._doubt(description, sound))
+
+    def least_tail(self) -> tuple[float, float]:
+        """An hour of baseline scatters less than the next hour will, however alike its recordings are."""
+        return 0.0, _LEAST_SPREAD
 
     def explain(self, description: Description) -> tuple[str, ...]:
         sound = self._sound(description)
@@ -156,7 +161,7 @@ class VibrationScorer(Scorer):
         assert sound.mean
         if 2 * len(sound.rows) < len(description):
             return "Sensor faults spoil most of it, and the rest shows no damage; mend them and record again."
-        fall_db = np.min((self.sensors.relief_db - relief_db(sound.mean)[0])[sound.used])
+        fall_db = self._changes(sound.used)[0].fall_db(sound.mean)[0]
         if fall_db > _TOO_QUIET_DB:
             return (
                 f"The vibration stands {fall_db:.0f} dB less above the noise than in the baseline, "
@@ -171,7 +176,7 @@ class VibrationScorer(Scorer):
             yield f"Sensor faults spoil {lost} of its {len(description)} windows, which were set aside."
         if sound.clear is not None:
             yield "The bands around the mains hum were set aside."
-        if allowance > 1.5:
+        if allowance > 1:
             yield "Its overall spectrum is unlike the baseline's, as under other traffic, so the limit was widened."
 
     def _frequency_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
@@ -182,7 +187,8 @@ class VibrationScorer(Scorer):
     def _shape_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
         groups = by_group(mean, changes.bands, changes.used)
         for shapes, (members, matrices) in zip(changes.shapes, groups, strict=True):
-            for band, (gains, sizes) in enumerate(zip(*shapes.gain_changes(matrices[0]), strict=True)):
+            fits = shapes.gain_changes(shapes.deviations(matrices))
+            for band, (gains, sizes) in enumerate(zip(*(one[0] for one in fits), strict=True)):
                 k = np.abs(sizes).argmax()
                 yield (
                     abs(sizes[k]),

@@ -1,0 +1,109 @@
+"""A few Gaussians for data that bends, as natural frequencies do when the ground freezes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanwatch.learn.gaussian import Gaussian, fit_gaussian
+from spanwatch.stored import Stored
+
+_MOST_REGIMES = 5
+_ROWS_FOR_A_COLUMN = 10
+_LEAST_ROWS = 40
+_ROUNDS = 4
+_FAR_OUT = 4.5  # standard deviations
+_WORTH_A_REGIME = 0.1  # gain in log likelihood for each held-out row
+_BLOCKS = 20
+
+
+@dataclass(frozen=True)
+class Regimes(Stored):
+    parts: tuple[Gaussian, ...]
+
+    def deviates(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, features) -> (rows, regimes): each distance as a standard normal deviate, NaN for an empty row."""
+        return np.column_stack([_deviates(part, rows) for part in self.parts])
+
+
+def fit_regimes(rows: np.ndarray, count: int) -> Regimes:
+    """Up to `count` regimes of (rows, features) with NaN, which begin as slices along the main direction.
+
+    Rows that lie far out, such as a mode taken for another, are not learnt from.
+    """
+    rows = rows[~np.isnan(rows).all(axis=1)]
+    whole = _fit_robustly(rows)
+    if count == 1 or not len(whole.axes):
+        return Regimes((whole,))
+    along = (whole.filled(rows) - whole.mean) / whole.scale @ whole.axes[0]
+    # Halfway between equal widths and equal numbers, so that a rare cold spell gets a slice of its own.
+    even = np.quantile(along, np.linspace(0.01, 0.99, count + 1))
+    member = np.searchsorted((even + np.linspace(even[0], even[-1], count + 1))[1:-1] / 2, along)
+    parts = [whole]
+    for _ in range(_ROUNDS):
+        sizes = np.bincount(member)
+        large = np.flatnonzero(sizes >= _fewest_rows(rows))
+        parts = [_fit_robustly(rows[member == k], whole) for k in large] or [whole]
+        member = _log_densities(parts, rows).argmax(axis=1)
+    return Regimes(tuple(parts))
+
+
+def count_regimes(rows: np.ndarray) -> int:
+    """As many as clearly help to predict alternate blocks of the rows, which are in time order."""
+    rows = rows[~np.isnan(rows).all(axis=1)]
+    held = np.arange(len(rows)) * _BLOCKS // len(rows) % 2 == 1
+    best, best_fit = 1, -np.inf
+    most = min(_MOST_REGIMES, len(rows) // (2 * _fewest_rows(rows)))
+    for count in range(1, most + 1 if most > 1 else 0):
+        fits = []
+        for side in (held, ~held):
+            parts = list(fit_regimes(rows[~side], count).parts)
+            fits.append(np.logaddexp.reduce(_log_densities(parts, rows[side]), axis=1) - np.log(len(parts)))
+        if (fit := np.concatenate(fits).mean()) > best_fit + _WORTH_A_REGIME:
+            best, best_fit = count, fit
+    return best
+
+
+def _fewest_rows(rows: np.ndarray) -> int:
+    return max(_ROWS_FOR_A_COLUMN * rows.shape[1], _LEAST_ROWS)
+
+
+def _deviates(gaussian: Gaussian, rows: np.ndarray) -> np.ndarray:
+    """Wilson and Hilferty's (1931) cube root, which puts rows with more or fewer cells on one scale."""
+    cells = np.sum(~np.isnan(rows), axis=1)
+    freedom = np.where(cells > 0, cells, np.nan)
+    variance = 2 / (9 * freedom)
+    return (np.cbrt(gaussian.squared_distance(rows) / freedom) - 1 + variance) / np.sqrt(variance)
+
+
+def _log_densities(parts: list[Gaussian], rows: np.ndarray) -> np.ndarray:
+    """(rows, parts), up to a constant, with Student's tails so that a wild row decides nothing."""
+    width = rows.shape[1]
+    share = np.mean(~np.isnan(rows), axis=1)
+    return np.column_stack(
+        [
+            -share * part.log_volume / 2 - (8 + share * width) / 2 * np.log1p(part.squared_distance(rows) / 8)
+            for part in parts
+        ]
+    )
+
+
+def _fit_robustly(rows: np.ndarray, start: Gaussian | None = None) -> Gaussian:
+    """Alternately fills the missing cells, sets aside the rows far out, and fits."""
+    missing = np.isnan(rows)
+    filled = start.filled(rows) if start else rows
+    kept = ~_wild_cells(filled).any(axis=1)
+    for _ in range(_ROUNDS):
+        gaussian = fit_gaussian(filled[kept if kept.mean() > 0.5 else slice(None)])
+        inside = _deviates(gaussian, rows) < _FAR_OUT
+        if np.array_equal(inside, kept) and not missing.any():
+            break
+        filled, kept = gaussian.filled(rows), inside
+    return gaussian
+
+
+def _wild_cells(rows: np.ndarray) -> np.ndarray:
+    """Those far beyond the bulk of their column, such as -999 for a missing value."""
+    known = np.where(np.isnan(rows).all(axis=0), 0, rows)
+    low, high = np.nanquantile(known, (0.1, 0.9), axis=0)
+    reach = np.where(high > low, 3 * (high - low), np.inf)
+    return (rows < low - reach) | (rows > high + reach)
