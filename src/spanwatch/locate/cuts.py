@@ -6,13 +6,14 @@ import numpy as np
 
 from spanwatch.locate.baseline import BeamBaseline
 from spanwatch.locate.evidence import gather_evidence
+from spanwatch.locate.rivals import Rival, weigh_rivals
 from spanwatch.locate.search import Posterior, search_cuts
 from spanwatch.locate.structure import FEWEST_SENSORS, Structure
 from spanwatch.mechanics.cuts import cut_depth_mm
 from spanwatch.modal.observation import Observation
 from spanwatch.results import Location
 
-_LEAST_PROBABILITY = 0.1
+_LEAST_PROBABILITY, _SUREST = 0.1, 0.99
 _WORST_MISFIT = 25.0
 # Published laws differ by a factor of over two on how much a cut of one depth softens a beam. An edge crack
 # opened to this share of the height lies in their middle, and the spread, of a logarithm, covers them.
@@ -40,13 +41,16 @@ def place_cuts(
     if evidence is None:
         raise NoCutError("the recording shows none of the beam's mode shapes")
     spacing = 1 / (len(baseline.columns) + len(structure.spans_m))
-    posterior = search_cuts(evidence, spans=len(structure.spans_m), apart=min(spacing, 0.125) / 2)
+    rivals = weigh_rivals(evidence)
+    posterior = search_cuts(evidence, rivals, spans=len(structure.spans_m), apart=min(spacing, 0.125) / 2)
     if posterior.misfit > _WORST_MISFIT:
         raise NoCutError("no set of up to three cuts explains how the mode shapes changed")
+    if posterior.rivals.sum() > 0.5:
+        return _other_than_a_cut(structure, rivals, posterior.rivals)
     if posterior.weights.sum() < 0.5:
         return (), ()
     places = [(held, _location(structure, posterior, held)) for held in _places(posterior, spacing)]
-    places.sort(key=lambda place: (-round(place[1].probability, 1), -(place[1].stiffness_loss or 0)))
+    places.sort(key=lambda place: (-place[1].probability, -(place[1].stiffness_loss or 0)))
     if not places:
         raise NoCutError("the change in the mode shapes is too faint to place")
     reasons = [_described(location) for _, location in places]
@@ -59,6 +63,33 @@ def place_cuts(
                     "these sensors cannot tell them apart."
                 )
     return tuple(location for _, location in places), tuple(reasons)
+
+
+def _other_than_a_cut(
+    structure: Structure, rivals: list[Rival], probabilities: np.ndarray
+) -> tuple[tuple[Location, ...], tuple[str, ...]]:
+    """The channels nearest the sensor or the support that seems to have changed, and what that is."""
+    chances: dict[str, float] = {}
+    reasons = []
+    for index in np.argsort(-probabilities):
+        rival = rivals[index]
+        if rival.gain:
+            channel = list(structure.sensors)[rival.number]
+            change = (
+                f"the gain of {channel} had changed by {rival.gain - 1:+.1%}: check that sensor and its mount"
+            )
+        else:
+            support_m = structure.supports_m[rival.number]
+            channel = structure.nearest_sensor(support_m)
+            change = f"the support at {support_m:g} m had changed in stiffness: inspect it"
+        chances[channel] = chances.get(channel, 0) + float(probabilities[index])
+        reasons.append(f"The mode shapes have changed not as at a cut, but as if {change}.")
+    likely = sorted(chances.items(), key=lambda pair: -pair[1])
+    return tuple(
+        Location(channel, round(min(chance, _SUREST), 3))
+        for channel, chance in likely
+        if chance >= _LEAST_PROBABILITY
+    ), (reasons[0],)
 
 
 def _places(posterior: Posterior, spacing: float) -> Iterator[np.ndarray]:
@@ -102,8 +133,8 @@ def _location(structure: Structure, posterior: Posterior, held: np.ndarray) -> L
         shallow, depth_mm, deep = depths_mm.round(2).tolist()
         depth_interval_mm = (shallow, deep)
     return Location(
-        channel=min(structure.sensors, key=lambda name: abs(structure.sensors[name] - position_m)),
-        probability=round(min(float(weights.sum()), 0.99), 3),
+        channel=structure.nearest_sensor(position_m),
+        probability=round(min(float(weights.sum()), _SUREST), 3),
         position_m=round(float(position_m), 4),
         position_interval_m=(round(float(low_m), 4), round(float(high_m), 4)),
         depth_mm=depth_mm,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.locate.baseline import BeamBaseline, scaled, well_measured
+from spanwatch.locate.baseline import BeamBaseline, well_measured
 from spanwatch.locate.hinged import HingedBeam
 from spanwatch.modal.observation import Observation
-from spanwatch.modal.shapes import across, find_directions, measure_shapes, unit
+from spanwatch.modal.shapes import across, find_directions, measure_shapes, scaled, unit
 
 # What the beam model may get wrong about a change, each as a share of that change.
 _SIZE_ERROR = 0.03  # its size in each mode: shear, uneven material
@@ -28,10 +28,15 @@ class Evidence:
     templates: np.ndarray
     targets: np.ndarray
     whitening: np.ndarray
+    resupported: np.ndarray
 
     def errors(self, positions: np.ndarray, flexibilities: np.ndarray) -> np.ndarray:
         """(sets, modes, sensors - 1) of standardised errors for (sets, cuts) of hinges."""
-        shapes = self.beam.cut_shapes(positions, flexibilities, self.modes)[..., self.sensors] * self.gains
+        shapes = self.beam.cut_shapes(positions, flexibilities, self.modes)
+        return self.errors_of(shapes[..., self.sensors] * self.gains)
+
+    def errors_of(self, shapes: np.ndarray) -> np.ndarray:
+        """The same for (sets, modes, sensors) of the model's shapes, as the usable sensors give them."""
         return ((scaled(shapes, self.templates) - self.targets).swapaxes(0, 1) @ self.whitening).swapaxes(
             0, 1
         )
@@ -82,6 +87,7 @@ def gather_evidence(baseline: BeamBaseline, observation: Observation, usable: np
         templates[modes],
         np.array(targets),
         np.array(whitening),
+        baseline.resupported[:, :, seen][..., sensors],
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.errors import InputError
-from spanwatch.locate.baseline import BeamBaseline, UnexplainedError, fit_beam
+from spanwatch.locate.baseline import BeamBaseline, UnexplainedError, fit_beam, odd_gains
 from spanwatch.locate.cuts import NoCutError, place_cuts
 from spanwatch.locate.ranking import Ranker, learn_ranker
 from spanwatch.locate.structure import Structure
@@ -99,7 +99,7 @@ class Locator(Stored):
 def learn_locator(
     observations: Sequence[Observation], channels: Sequence[str], structure: Structure | None = None
 ) -> Locator:
-    """Learn from one observation for each healthy recording or block, in order of time where that is known."""
+    """Learn from one observation for each healthy recording or block, in order of time if known."""
     if not observations:
         raise InputError("Modes and locations need at least one healthy recording with every channel sound.")
     parts = _parts(observations)
@@ -108,7 +108,7 @@ def learn_locator(
         structure = structure.for_channels(channels)
         try:
             beam = fit_beam(parts, channels, structure)
-            notes.append(_fitted(beam))
+            notes += _fitted(beam, structure)
         except UnexplainedError as error:
             notes.append(
                 f"The beam model does not explain the baseline: {error}. The model will rank channels only, "
@@ -138,7 +138,16 @@ def _spread(stretch: float) -> str:
     )
 
 
-def _fitted(beam: BeamBaseline) -> str:
+def _fitted(beam: BeamBaseline, structure: Structure) -> list[str]:
     count = len(beam.modes)
     shapes = f"{count} mode shapes" if count > 1 else "the one mode shape that shows"
-    return f"The beam model matches {shapes} within {beam.misfits.max():.1%}, so cuts will get a position."
+    notes = [f"The beam model matches {shapes} within {beam.misfits.max():.1%}, so cuts will get a position."]
+    for name, gain, odd in zip(
+        structure.sensors, beam.gains / np.median(beam.gains), odd_gains(beam.gains), strict=True
+    ):
+        if odd:
+            notes.append(
+                f"{name} reads {gain:.2g} times what its place on the beam implies. That is allowed for, "
+                "but check its place, unit and direction."
+            )
+    return notes

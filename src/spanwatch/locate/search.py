@@ -4,11 +4,13 @@ A state is a row of positions followed by the logs of the flexibilities, in leng
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from spanwatch.locate.evidence import Evidence
+from spanwatch.locate.rivals import Rival
 
 MOST_CUTS = 3
 _COUNT_PRIOR = (0.2, 0.6, 0.16, 0.04)
@@ -22,23 +24,25 @@ _SUMMITS = 6
 class Posterior:
     """Weighted sets of cuts. `positions` and `flexibilities` are (sets, MOST_CUTS), padded with NaN.
 
-    The weights sum to the probability that there is any cut. `misfit` is the mean squared standardised error
+    The weights sum to the probability that there is any cut; `rivals` is that of each other explanation.
+    `misfit` is the mean squared standardised error
     of the best set: about 1 where cuts explain the change.
     """
 
     weights: np.ndarray
     positions: np.ndarray
     flexibilities: np.ndarray
+    rivals: np.ndarray
     misfit: float
 
 
-def search_cuts(evidence: Evidence, *, spans: int, apart: float) -> Posterior:
+def search_cuts(evidence: Evidence, rivals: Sequence[Rival], *, spans: int, apart: float) -> Posterior:
     """Cuts closer than `apart` cannot be told from one, and are taken for one. The result is repeatable."""
     search = _Search(evidence, math.log(_USUAL_FLEXIBILITY / spans), apart, np.random.default_rng(0))
     intact = evidence.errors(np.array([[0.5]]), np.array([[1e-12]]))
     log_weights = [evidence.log_likelihood(intact) + math.log(_COUNT_PRIOR[0])]
-    cuts = [np.full((1, 2, MOST_CUTS), np.nan)]
-    summits, misfit = np.empty((1, 0)), float(np.mean(intact**2))
+    cuts = []
+    summits, misfit = np.empty((1, 0)), min(float(np.mean(intact**2)), *(rival.misfit for rival in rivals))
     for count in range(1, MOST_CUTS + 1):
         if 2 * count > intact.size:
             break
@@ -48,9 +52,11 @@ def search_cuts(evidence: Evidence, *, spans: int, apart: float) -> Posterior:
         padding = ((0, 0), (0, 0), (0, MOST_CUTS - count))
         cuts.append(np.pad(states.reshape(-1, 2, count), padding, constant_values=np.nan))
         misfit = min(misfit, float(np.mean(search.errors(summits[:1]) ** 2)))
-    weights = _normalised(np.concatenate(log_weights))[1:]
-    positions, logs = np.concatenate(cuts[1:]).swapaxes(0, 1)
-    return Posterior(weights, positions, np.exp(logs.clip(-30, 5)), misfit)
+    weights = _normalised(np.concatenate([[rival.log_weight for rival in rivals], *log_weights]))
+    positions, logs = np.concatenate(cuts).swapaxes(0, 1)
+    return Posterior(
+        weights[len(rivals) + 1 :], positions, np.exp(logs.clip(-30, 5)), weights[: len(rivals)], misfit
+    )
 
 
 @dataclass(frozen=True)
@@ -154,7 +160,7 @@ class _Search:
     def _drawn(
         self, means: np.ndarray, covariances: np.ndarray, shares: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """States from a mixture of Student distributions, their log weights, and each part's claim on them."""
+        """States from a Student mixture, their log weights, and each part's claim on them."""
         size, tails, roots = means.shape[1], _PROPOSAL_TAILS, np.linalg.cholesky(covariances)
         parts = self.rng.choice(len(means), _SAMPLES, p=shares)
         normal = self.rng.standard_normal((_SAMPLES, size, 1))

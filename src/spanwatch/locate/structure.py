@@ -42,8 +42,11 @@ class Structure(Stored):
     def supports_m(self) -> tuple[float, ...]:
         return tuple(float(sum(self.spans_m[:number])) for number in range(len(self.spans_m) + 1))
 
+    def nearest_sensor(self, position_m: float) -> str:
+        return min(self.sensors, key=lambda name: abs(self.sensors[name] - position_m))
+
     def for_channels(self, channels: Sequence[str]) -> "Structure":
-        """This structure with its sensors spelt as `channels` are. A channel may have no place on the beam."""
+        """This structure with its sensors spelt and ordered as `channels`, of which some may be off the beam."""
         by_folded = {_folded(channel): channel for channel in channels}
         placed: dict[str, float] = {}
         for name, position_m in self.sensors.items():
@@ -56,7 +59,7 @@ class Structure(Stored):
             if channel in placed:
                 raise InputError(f"sensors.{name} in the structure file places {channel} twice; keep one.")
             placed[channel] = position_m
-        return replace(self, sensors=placed)
+        return replace(self, sensors={name: placed[name] for name in channels if name in placed})
 
     def _check_beam(self) -> None:
         if not 1 <= len(self.spans_m) <= MOST_SPANS:

@@ -14,7 +14,8 @@ import numpy as np
 from spanwatch.modal.observation import Observation
 
 _BANDS_PER_OCTAVE = 16
-_LOAD_CORRELATION = 0.7  # between two modes' motions, which no length of record averages away
+_LOAD_CORRELATION = 0.35  # between two modes' motions, which no length of record averages away
+_BANDS_TO_A_TILT = 12  # the load tilts all bands alike, so more than this many do not average it out
 _MISTUNING = 0.3  # how far a mode's squared frequency may be from the rough one
 _HIDDEN = 3.0  # the most power that a tilt can hide in a shape, in units of the next direction's
 _OVERSHADOWED = 4.0  # each stronger direction in the band multiplies a tilt's variance by this
@@ -69,6 +70,12 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
 
 
+def scaled(shapes: np.ndarray, templates: np.ndarray) -> np.ndarray:
+    """Shapes scaled so that the product of each with its template is 1."""
+    products = np.sum(shapes * templates, axis=-1, keepdims=True)
+    return shapes / np.where(products == 0, 1e-30, products)
+
+
 def find_directions(observation: Observation, usable: np.ndarray) -> Directions:
     """Decompose the usable channels, of which there must be two or more."""
     channels = int(usable.sum())
@@ -105,7 +112,10 @@ def measure_shapes(directions: Directions, templates: np.ndarray, frequencies_hz
         bands, ranks = np.nonzero((owners[:, :-1] == mode) & (ahead[:, mode, None] >= 0))
         strengths = (mistuned[bands, mode, None] / mistuned[bands]) ** 2 * (np.arange(len(templates)) != mode)
         driven = (overlaps[bands].mT * strengths[:, None]) @ overlaps[bands]
-        shape, covariance = _pooled(_constraints(directions, bands, ranks, driven, template), template)
+        resonant = np.abs(np.log(directions.centres_hz[bands] / frequencies_hz[mode])) < 0.5
+        shape, covariance = _pooled(
+            _constraints(directions, bands, ranks, driven, resonant, template), template
+        )
         shapes.append(shape)
         covariances.append(covariance)
         seen.append(len(bands) > 0)
@@ -123,7 +133,12 @@ def across(template: np.ndarray) -> np.ndarray:
 
 
 def _constraints(
-    directions: Directions, bands: np.ndarray, ranks: np.ndarray, driven: np.ndarray, template: np.ndarray
+    directions: Directions,
+    bands: np.ndarray,
+    ranks: np.ndarray,
+    driven: np.ndarray,
+    resonant: np.ndarray,
+    template: np.ndarray,
 ) -> np.ndarray:
     """(bands, rows, channels): rows whose products with the true shape are 0, with errors of variance 1.
 
@@ -136,11 +151,14 @@ def _constraints(
     ratios, above_noise = powers / own * weaker, np.maximum(powers - 1, 0) / own * weaker
     driven = driven * weaker[:, None] * weaker[..., None]
     possible = np.minimum(_HIDDEN * ratios.max(axis=1) / (np.trace(driven, axis1=1, axis2=2) + 1e-30), 1)
+    # Off resonance, power in the other directions is no bound: one harmonic of a crossing is a single shape.
+    possible[~resonant | (ranks > 0)] = 1
     tilts = driven * possible[:, None, None] + above_noise[..., None] * identity
+    tilts *= (_OVERSHADOWED**ranks * np.maximum(np.bincount(ranks)[ranks] / _BANDS_TO_A_TILT, 1))[
+        :, None, None
+    ]
     chance = ratios / (2 * directions.counts[bands, None]) + (_NOISE_LEFT / own) ** 2 + ~weaker
-    errors = (
-        _LOAD_CORRELATION**2 * _OVERSHADOWED ** ranks[:, None, None] * tilts + chance[..., None] * identity
-    )
+    errors = _LOAD_CORRELATION**2 * tilts + chance[..., None] * identity
     levelling = 1 / directions.noise / np.linalg.norm(template / directions.noise)
     rows = directions.vectors[bands].mT * levelling * ((1 - ratios) * weaker)[..., None]
     return np.linalg.solve(np.linalg.cholesky(errors), rows)

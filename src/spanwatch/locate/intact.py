@@ -1,0 +1,137 @@
+"""Fit the intact beam to measured shapes: its supports and its sensors' gains.
+
+Shapes depend on neither the material nor the load, so the beam here has unit length, rigidity and mass.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from spanwatch.mechanics.beam import Beam
+from spanwatch.modal.shapes import Directions, Shapes, measure_shapes, ruling_modes, scaled, unit
+
+# Stiffnesses are in units of the longest span's rigidity over its length, cubed for a vertical spring.
+_USUAL_SUPPORT, _USUAL_CLAMPING, _CLAMPED = 2e4, 0.1, 20.0
+_GAIN_SPREAD = 0.15
+_UNEVENNESS = 0.01  # of a real beam's shapes about a uniform beam's
+
+
+@dataclass(frozen=True)
+class IntactBeam:
+    """`springs` are the logs of each support's stiffness and then of each end's clamping."""
+
+    spans: np.ndarray
+    sensors: np.ndarray
+    count: int
+    springs: np.ndarray
+    gains: np.ndarray
+
+    @property
+    def beam(self) -> Beam:
+        *supports, left, right = np.exp(self.springs.clip(-12, 20))
+        longest = self.spans.max()
+        clamping = np.r_[left, np.zeros(len(supports) - 2), right] / longest
+        return Beam(tuple(self.spans), 1.0, 1.0, tuple(supports / longest**3), tuple(clamping))
+
+    @cached_property
+    def modes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Frequencies relative to the first, and (modes, sensors) of shapes whose mean square is about 1."""
+        modes = self.beam.modes(
+            count=self.count, elements_per_span=max(12, 2 * self.count // len(self.spans) + 2)
+        )
+        return modes.frequencies_hz / modes.frequencies_hz[0], modes.shapes(self.sensors).T
+
+    @property
+    def templates(self) -> np.ndarray:
+        """The shapes as the sensors give them, of unit length."""
+        return unit(self.modes[1] * self.gains)
+
+    def stiffened(self, logs: np.ndarray | float) -> "IntactBeam":
+        return replace(self, springs=self.springs + logs)
+
+    def tuned(self, directions: Directions) -> tuple[np.ndarray, float]:
+        """The frequencies at which the modes best explain the clear bands, and the share explained."""
+        relative, centres_hz, sizes = self.modes[0], directions.centres_hz, np.abs(self.gains)
+        matches = (unit(directions.leading / sizes) @ unit(self.templates / sizes).T) ** 8
+        firsts_hz = np.geomspace(centres_hz[0], centres_hz[-1], 200)
+        ruling = ruling_modes(centres_hz / firsts_hz[:, None], relative)
+        scores = matches[np.arange(len(centres_hz)), ruling] @ directions.clarity
+        near_best = np.flatnonzero(scores >= 0.995 * scores.max())
+        best = near_best[len(near_best) // 2]
+        within = directions.clarity[ruling[best] < len(relative) - 1].sum()
+        return relative * firsts_hz[best], float(scores[best] / max(within, 0.5 * directions.clarity.sum()))
+
+
+def fit_intact(
+    directions: Directions, spans: np.ndarray, sensors: np.ndarray, *, count: int, used: int
+) -> tuple[IntactBeam, np.ndarray]:
+    """A beam of `count` modes, and those of its lowest `used` that it was fitted to."""
+    model = _first_guess(directions, spans, sensors, count)
+    for _ in range(2):
+        measured = measure_shapes(directions, model.templates, model.tuned(directions)[0])
+        off_nodes = np.mean(model.modes[1] ** 2, axis=1) > 0.2
+        modes = np.flatnonzero((measured.seen & off_nodes)[:used])
+        if len(modes):
+            model = _refined(model, measured, modes)
+    return model, modes
+
+
+def _first_guess(directions: Directions, spans: np.ndarray, sensors: np.ndarray, count: int) -> IntactBeam:
+    """Try pinned and clamped ends, with gains as labelled or as the lowest clear shape has them.
+
+    The second finds sensors that are upside down or in other units. The plainer guess wins a near tie.
+    """
+    clear = np.flatnonzero(directions.clarity > 0.5 * directions.clarity.max())
+    lowest = np.linalg.svd(directions.leading[clear[: max(len(clear) // 4, 1)]])[2][0]
+    guesses = []
+    for clamping, handicap in ((_USUAL_CLAMPING, 1.0), (_CLAMPED, 0.97)):
+        springs = np.log(np.r_[np.full(len(spans) + 1, _USUAL_SUPPORT), clamping, clamping])
+        model = IntactBeam(spans, sensors, count, springs, np.ones(len(sensors)))
+        first = model.templates[0]
+        moving = np.abs(first) > 0.1 * np.abs(first).max()
+        ratios = lowest[moving] / first[moving]
+        ratios /= np.copysign(np.median(np.abs(ratios)) + 1e-30, np.median(ratios))
+        gains = np.ones(len(sensors))
+        gains[moving] = np.copysign(np.abs(ratios).clip(1e-4, 1e4), ratios)
+        guesses += [(handicap, model), (0.93 * handicap, replace(model, gains=gains))]
+    return max(guesses, key=lambda guess: guess[0] * guess[1].tuned(directions)[1])[1]
+
+
+def _refined(model: IntactBeam, measured: Shapes, modes: np.ndarray) -> IntactBeam:
+    """Gauss-Newton steps towards the likeliest springs and gains, discounting modes that fit badly."""
+    sensors, springs, templates = len(model.sensors), len(model.springs), model.templates[modes]
+    unevenness = (_UNEVENNESS * (1 + modes / len(model.spans) / 2))[:, None, None] ** 2 / sensors
+    whitening = np.linalg.inv(np.linalg.cholesky(measured.covariances[modes] + unevenness * np.eye(sensors)))
+    for _ in range(6):
+        shapes = scaled(model.templates[modes], templates)
+        nudged = [
+            scaled(model.stiffened(nudge).templates[modes], templates) for nudge in 1e-3 * np.eye(springs)
+        ]
+        by_spring = (np.stack(nudged, axis=-1) - shapes[..., None]) / 1e-3
+        by_gain = shapes[..., None] * (np.eye(sensors) - (shapes * templates)[:, None])
+        slopes = whitening @ np.concatenate([by_spring, by_gain], axis=-1)
+        errors = (whitening @ (measured.shapes[modes] - shapes)[..., None])[..., 0]
+        trust = (4 + sensors) / (4 + np.sum(errors**2, axis=1))
+        trust = np.minimum(trust / min(trust.max(), 1), 1)
+        offsets, precision = _prior(model)
+        step = np.linalg.solve(
+            np.tensordot(trust, slopes.mT @ slopes, 1) + precision,
+            np.einsum("m,msp,ms->p", trust, slopes, errors) - precision @ offsets,
+        )
+        step /= max(np.abs(step).max(), 1)
+        model = replace(model.stiffened(step[:springs]), gains=model.gains * np.exp(step[springs:]))
+    return model
+
+
+def _prior(model: IntactBeam) -> tuple[np.ndarray, np.ndarray]:
+    """The parameters' offsets from their usual values, and the precision of those.
+
+    Supports are nearly rigid, nearly free to turn, and much alike. A gain has heavy tails.
+    """
+    supports, gains = len(model.spans) + 1, np.log(np.abs(model.gains))
+    usual = np.log(np.r_[np.full(supports, _USUAL_SUPPORT), _USUAL_CLAMPING, _USUAL_CLAMPING])
+    covariance = np.diag(np.r_[np.ones(supports + 2), (4 * _GAIN_SPREAD**2 + gains**2) / 5])
+    covariance[:supports, :supports] += 2.0**2
+    covariance[supports : supports + 2, supports : supports + 2] += 2.0**2
+    return np.r_[model.springs - usual, gains], np.linalg.inv(covariance)
