@@ -6,7 +6,6 @@ Each baseline is drawn from a pool of healthy recordings, and judges the rest of
 """
 
 import argparse
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -50,7 +49,7 @@ def trial(described, pipeline, learning, recipe, size_and_seed):
             np.mean([asked.judge(one).verdict == Verdict.DAMAGED for one in tried])
             for tried in (healthy[size : size + TRIED_HEALTHY], damaged)
         ]
-        for asked in (replace(model, learning=replace(learning, false_alarm=rate)) for rate in RATES)
+        for asked in map(model.at_false_alarm, RATES)
     ]
 
 

@@ -61,8 +61,12 @@ def _thread_pools() -> Any:
 
 
 def _run(function: Callable[[Item], Answer], chunk: Sequence[Item]) -> list[Answer]:
-    with _thread_pools().limit(limits=1):
-        return [function(item) for item in chunk]
+    outer = show_progress.set(False)  # one bar at a time
+    try:
+        with _thread_pools().limit(limits=1):
+            return [function(item) for item in chunk]
+    finally:
+        show_progress.reset(outer)
 
 
 def _on_cores(function: Callable[[Item], Answer], items: list[Item], jobs: int | None) -> Iterator[Answer]:

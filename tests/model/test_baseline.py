@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from made import CHANNELS, RATE_HZ, frame, frame_samples, frequency_table, write_frame
@@ -192,5 +190,5 @@ class TestManyFiles:
 
 
 def test_a_stricter_rate_raises_the_threshold(model):
-    strict = replace(model, learning=replace(model.learning, false_alarm=1e-4))
+    strict = model.at_false_alarm(1e-4)
     assert one(strict, frame(1)).threshold > one(model, frame(1)).threshold

@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_inputs(parser)
     options.add_json(parser)
     options.add_report(parser)
+    options.add_false_alarm(parser, default="the model's")
     options.add_reading(parser)
 
 
@@ -28,6 +29,8 @@ def run(args: argparse.Namespace) -> int:
     from spanwatch.model import load
 
     model, results = load(args.model), []
+    if args.false_alarm is not None:
+        model = model.at_false_alarm(args.false_alarm)
 
     def show(result: Result) -> None:
         results.append(replace(result, segments=()))

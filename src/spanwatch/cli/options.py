@@ -54,6 +54,15 @@ def add_seed(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--seed", type=_seed, default=0, help="for whatever is random (default: 0)")
 
 
+def add_false_alarm(parser: argparse._ActionsContainer, *, default: str) -> None:
+    parser.add_argument(
+        "--false-alarm",
+        type=float,
+        metavar="RATE",
+        help=f"the chance that a healthy recording is called damaged (default: {default})",
+    )
+
+
 def add_reading(parser: argparse.ArgumentParser) -> None:
     """How inputs are found, timed and read."""
     group = parser.add_argument_group("reading")
@@ -93,12 +102,7 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting of the method"
     )
     add_channels(group)
-    group.add_argument(
-        "--false-alarm",
-        type=float,
-        metavar="RATE",
-        help="the chance that a healthy recording is called damaged (default: 0.01)",
-    )
+    add_false_alarm(group, default="0.01")
     group.add_argument("--temperature", metavar="COLUMN", help="learn and remove this temperature's effect")
     group.add_argument(
         "--compensate", action="append", metavar="COLUMN", help="treat this condition as temperature is"

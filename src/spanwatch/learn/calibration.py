@@ -11,6 +11,7 @@ from spanwatch.stored import Stored
 _LOG_ODDS = np.concatenate([np.arange(12, -12, -0.125), np.arange(-12, -35, -0.5)])
 _P_VALUES = 1 / (1 + np.exp(-_LOG_ODDS))
 _GROUPS_FOR_OWN_TAIL = 8
+_TAIL_MARGIN = 1.2  # for the scatter of a scale fitted to a few peaks, and for tails heavier still
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,8 @@ def _peaks_over_threshold(scores: np.ndarray, groups: int) -> np.ndarray:
     ordered = np.sort(scores)[::-1]
     peaks = round(np.sqrt(groups) * 1.5 * len(scores) / groups)
     share = (peaks + 1) / (len(scores) + 1)
-    beyond = ordered[peaks] + np.mean(ordered[:peaks] - ordered[peaks]) * np.log(share / _P_VALUES)
+    beyond = ordered[peaks] + _TAIL_MARGIN * np.mean(ordered[:peaks] - ordered[peaks]) * np.log(
+        share / _P_VALUES
+    )
     seen = np.interp(_P_VALUES, np.arange(1, len(scores) + 1) / (len(scores) + 1), ordered)
     return np.where(share > _P_VALUES, beyond, np.where(_P_VALUES < 0.5, seen, -np.inf))

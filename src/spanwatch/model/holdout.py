@@ -7,6 +7,7 @@ from operator import add
 
 import numpy as np
 
+from spanwatch import parallel
 from spanwatch.errors import InputError
 from spanwatch.learn.calibration import Tail, TailsByLength, fit_tail, numbered
 from spanwatch.model.description import Description
@@ -132,10 +133,8 @@ class Folds:
         many = sum(map(len, baseline)) > _MANY_SEGMENTS
         count = min(len(groups), _FOLDS_FOR_MANY_SEGMENTS if many else _FOLDS)
         fold_of = {group: number * count // len(groups) for number, group in enumerate(groups)}
-        judges = tuple(
-            learner([description for description in baseline if fold_of[description.group] != fold])
-            for fold in range(count)
-        )
+        parts = [[one for one in baseline if fold_of[one.group] != fold] for fold in range(count)]
+        judges = tuple(parallel.map(learner, parts, jobs=1, progress="Learning"))
         usual = int(np.median([len(description) for description in baseline]))
         shorter = [4**power for power in range(12) if 1.5 * 4**power <= usual]
         return cls(judges, fold_of, (*shorter, usual), stretches=3 if len(baseline) < 60 else 1)

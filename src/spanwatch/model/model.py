@@ -66,6 +66,10 @@ class Model(Stored):
         """None where a paper's own rule gives the verdicts."""
         return self.learning.false_alarm or (None if self.method.name == "paper" else DEFAULT_FALSE_ALARM)
 
+    def at_false_alarm(self, rate: float) -> "Model":
+        """The same model with its thresholds at another rate of false alarms."""
+        return replace(self, learning=replace(self.learning, false_alarm=rate))
+
     def check(self, inputs: Any, **options: Unpack[ReadingOptions]) -> list[Result]:
         """A result for each recording, in order. One that cannot be read or judged is inconclusive."""
         return [result for result, _ in self._examined(inputs, options, keep=False)]

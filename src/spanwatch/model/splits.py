@@ -46,9 +46,8 @@ def splits_of(
     splits = [Split(learnable & (folds != fold), folds == fold) for fold in np.unique(folds)]
     how = f"Cross-validated in {counted(len(splits), 'fold')}, with each {unit} held out whole."
     if timed:
-        how += (
-            " It is not forward in time, since the early recordings lack a state or a group spans the period."
-        )
+        how += " It is not forward in time, as the early recordings lack a state or the groups overlap."
+        how += " --healthy-only tests a baseline from earlier days on later ones." * supervised
     return splits, how
 
 
