@@ -100,7 +100,9 @@ class HealthyHits(Stored):
             levelled = noise - self._gains(features, bands)
             floor = np.maximum(median(levelled) + _MARGIN_DB, self.floor_db)
             bands = self.usual_db > floor
-        share = float(bands.sum() / max(audible.sum(), 1))
+        # A band that was barely above the noise in the baseline is little loss.
+        worth = np.clip((self.usual_db - self.floor_db - _SWELL_DB) / _SWELL_DB, 0.01, 1) * audible
+        share = float(worth @ bands / max(worth.sum(), 1e-9))
         reach = floor + _SWELL_DB
         touched = (floor > self.floor_db + _MARGIN_DB) & (reach > self.usual_db)
         is_noisier = bool(touched.mean() > _FEW_BANDS)

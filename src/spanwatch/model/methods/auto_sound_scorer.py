@@ -9,7 +9,8 @@ from spanwatch.model.method import Assessment, Scorer, SpectrumBand
 from spanwatch.model.methods.auto_sound_hearing import HealthyHits, Hearing, median
 from spanwatch.model.methods.auto_sound_signs import DULLNESS, RESONANCES, Signs, strongest, typical
 
-_LEAST_TAIL = (0.6, 0.8)  # the strongest of three signs that each vary as much as is allowed for
+# The strongest of three signs that each vary as much as is allowed for, and more from very few recordings.
+_LEAST_CENTRE, _LEAST_SPREAD, _FEW_RECORDINGS = 0.6, 0.8, 8
 _SIGNIFICANT, _PLAIN = 2.0, 2.5
 
 # Shares of the baseline's audible bands that noise must leave.
@@ -60,7 +61,8 @@ class SoundScorer(Scorer):
         return Assessment(scores, score, notes=tuple(notes), doubt=doubt)
 
     def least_tail(self) -> tuple[float, float]:
-        return _LEAST_TAIL
+        recordings = int(self.healthy.recordings[-1]) + 1
+        return _LEAST_CENTRE, _LEAST_SPREAD * (1 + _FEW_RECORDINGS / recordings**2)
 
     def explain(self, description: Description) -> tuple[str, ...]:
         hearing = self.healthy.hear(description)

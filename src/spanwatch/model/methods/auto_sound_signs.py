@@ -14,10 +14,12 @@ _FOLDS = 4
 _RUN_LENGTHS = 6
 _SHRINKAGE = 0.3
 _RESONANCE_WIDTH = 1 / 64  # of all the bands; what is broader than this is the spectrum's outline
-_LEAST_LEVEL_SPREAD_DB = 0.5
+_LEAST_LEVEL_SPREAD_DB = 1.0
 # Another visit differs by at least this much, however alike the baseline's recordings were.
-_LEAST_SPREADS = np.array([0.06, 0.25, 1.5])
-_FEW_GROUPS = 3
+_LEAST_SPREADS = np.array([0.07, 0.4, 2.0])
+# A few groups may be alike or unlike by chance, so their spread is pooled with a guess worth this many.
+_GUESSED_SPREADS, _GUESS_GROUPS = np.array([0.1, 0.75, 2.5]), 6
+_FREE = 1e6  # a variance so large that its direction does not count
 _BASS = 0.06  # of all the bands
 _TRIMMED = 0.2
 _SHARPNESS = 2.0
@@ -47,8 +49,8 @@ class Pattern(Stored):
         rest -= rest @ colourings @ colourings.T
         # This runs for each noisy recording, and a plain inverse is five times quicker than `fit_gaussian`.
         covariance = (1 - _SHRINKAGE) / len(rest) * (rest.T @ rest)
-        ridge = max(_SHRINKAGE * np.mean(rest**2), _LEAST_LEVEL_SPREAD_DB**2)
-        precision = np.linalg.inv(covariance + ridge * np.eye(len(mean))) - colourings @ colourings.T / ridge
+        ridge = _SHRINKAGE * np.mean(rest**2, axis=0) @ _smoothing(len(mean)) + _LEAST_LEVEL_SPREAD_DB**2
+        precision = np.linalg.inv(covariance + np.diag(ridge) + _FREE * colourings @ colourings.T)
         return cls(floor_db, audible, mean, resonances / (np.linalg.norm(resonances) + 1e-9), precision)
 
     def measures(self, features: np.ndarray, runs: np.ndarray) -> np.ndarray:
@@ -99,8 +101,8 @@ class Signs(Stored):
                 measures[held] = pattern.measures(features, firsts[held] + np.arange(length)[:, None])
             moments.append(_moments(measures, np.unique(recordings[firsts], return_inverse=True)[1]))
         centre, between, within = np.stack(moments, axis=1)
-        # Two or three groups may be alike by chance, and say little about the next one.
-        between += _LEAST_SPREADS**2 * (1 + _FEW_GROUPS / max(groups.max(), 1) ** 2)
+        trust = groups.max() / (groups.max() + _GUESS_GROUPS)
+        between = np.maximum(trust * between + (1 - trust) * _GUESSED_SPREADS**2, _LEAST_SPREADS**2)
         return cls(Pattern.learn(features[:, :-1], floor_db), centre, between, within)
 
     def of_hits(self, features: np.ndarray) -> np.ndarray:
