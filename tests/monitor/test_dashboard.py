@@ -12,7 +12,7 @@ from sites import arrive, result, site_in, write_rows
 
 from spanwatch.cli import main
 from spanwatch.errors import SettingError
-from spanwatch.monitor import watch
+from spanwatch.monitor import refit, reports, watch
 from spanwatch.monitor.access import Access
 from spanwatch.monitor.dashboard import dashboard
 from spanwatch.monitor.trend import MOST_POINTS
@@ -81,6 +81,31 @@ def test_it_writes_nothing_and_shows_a_new_site_as_waiting(tmp_path):
     assert "not been watched" in client.get("/structure?name=Span&days=7").text
     assert client.post("/").status_code == 405
     assert not site.database.exists()
+
+
+def test_a_thinned_chart_shows_where_the_alarm_was_raised(tmp_path):
+    site = site_in(tmp_path)
+    falling = [result(3000 + step, 10.0 ** (step - 16)) for step in range(9)]
+    arrive(site, [*map(result, range(3000)), *falling, *map(result, range(3009, 9000, 10))])
+    points = client_of(site).get("/api/chart?name=Span").json()["points"]
+    assert max(point["evidence"]["quick"] for point in points) >= 1
+
+
+def test_a_report_finds_the_model_that_judged_it_and_reads_a_large_file_on_request(
+    make_site, tmp_path, monkeypatch
+):
+    site, gone = make_site(), "one is gone"
+    write_rows(tmp_path / "incoming" / "a.csv", 1)
+    watch(site, once=True, jobs=1)
+    kept = refit(site, until="2999", jobs=1).kept_as
+    client = client_of(site)
+    assert kept.name in client.get("/recording/1").text
+    monkeypatch.setattr(reports, "QUICK_BYTES", 10)
+    assert 'href="?whole=true"' in client.get("/recording/1").text
+    whole = client.get("/recording/1?whole=true").text
+    assert "?whole" not in whole and gone not in whole
+    kept.unlink()
+    assert gone in client.get("/recording/1").text
 
 
 def test_only_its_own_names_are_answered(site):

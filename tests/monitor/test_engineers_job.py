@@ -64,7 +64,9 @@ def test_from_an_archive_to_an_alarm(tmp_path, monkeypatch, capsys):
     write_archive(tmp_path)
     reading = [*READING, "--rate", "500", "--jobs", "1"]
     assert "61 recordings" in run("fit", "archive", "--until", "2024-07", *reading, "-o", "bridge.spanwatch")
-    assert "forward in time" in run("evaluate", "archive", "--until", "2024-07", "--method", "auto", *reading)
+    assert "forward in time" in run(
+        "evaluate", "archive", "--from", "2024-06", "--until", "2024-07", "--method", "auto", *reading
+    )
 
     checked = objects("check", "bridge.spanwatch", "archive", "--from", "2024-08", *reading, status=3)
     verdicts = [result["verdict"] for result in checked]

@@ -178,7 +178,7 @@ def export(
 
 
 def _flat(body: dict[str, Any]) -> dict[str, Any]:
-    place = next(iter(body["locations"]), {})
+    place: dict[str, Any] = next(iter(body["locations"]), {})
     return {
         **body["conditions"],
         **{name: body[name] for name in _FIRST_COLUMNS},

@@ -15,18 +15,26 @@ from spanwatch.report import recording_report
 from spanwatch.report.pages import Link
 from spanwatch.results import Result
 
+QUICK_BYTES = 4_000_000
+
 
 def report_page(structure: Structure, result: Result, digest: str, *, whole: bool, plotly_url: str) -> str:
-    """Where the file or its model has gone, the page shows what the stored result holds."""
+    """Where the file or its model has gone, the page shows what the stored result holds.
+
+    So it does for a large file, which takes long to read, unless it is asked for `whole`.
+    """
     model_file, model = _model_with(structure, digest)
     source = structure.folder / result.file
+    is_deferred = not whole and model is not None and source.is_file() and source.stat().st_size > QUICK_BYTES
     return recording_report(
         result,
         model=model,
-        source=source if source.exists() else None,
+        source=None if is_deferred else source,
         model_file=model_file,
         facts={"Structure": structure.name},
+        rate=structure.rate,
         back=Link(structure.name, address("/structure", name=structure.name)),
+        instead=Link("Read the file for its waveform and spectra", "?whole=true") if is_deferred else None,
         plotly_url=plotly_url,
     )
 

@@ -15,7 +15,10 @@ _COLUMNS = "id, at, file, verdict, score, threshold, p_value, temperature, modes
 # SQLite takes `id` from the row that holds the maximum or minimum.
 _STRETCH = "structure = ? AND at >= ? AND at < ?"
 _HIGHEST_SCORE = f"SELECT id, max(score) FROM results WHERE {_STRETCH}"
-_FIRST_IN_ALARM = f"SELECT id, min(at) FROM results INDEXED BY results_in_alarm WHERE {_STRETCH} AND max(quick, patient) >= 1"
+_FIRST_IN_ALARM = (
+    "SELECT id, min(at) FROM results INDEXED BY results_in_alarm"
+    f" WHERE {_STRETCH} AND max(quick, patient) >= 1"
+)
 
 
 def trend(db: sqlite3.Connection, selection: Selection) -> tuple[list[dict[str, Any]], int]:

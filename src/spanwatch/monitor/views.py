@@ -83,7 +83,7 @@ def structure_page(
         label if span == days else Link(label, address("/structure", name=name, days=span))
         for label, span in _PERIODS.items()
     ]
-    newest = [
+    newest: list[Part] = [
         _results_table(db, structure, Selection(name), _NEWEST_ROWS, 0),
         Links(
             [Link(f"All {text}", address("/results", name=name, verdict=verdict)) for text, verdict in _LISTS]
