@@ -28,6 +28,8 @@ PLAIN = "time,a,b\n" + lines("{t},{a},{b}")
 FORMS = {
     "plain": PLAIN,
     "windows": PLAIN.replace("\n", "\r\n"),
+    "doubled returns": PLAIN.replace("\n", "\r\r\n"),
+    "double spaced": PLAIN.replace("\n", "\n\n"),
     "old mac": PLAIN.replace("\n", "\r"),
     "no last line end": PLAIN.strip(),
     "padded card": PLAIN + "\0" * 999,
@@ -51,6 +53,9 @@ FORMS = {
     "stated interval": "Name\tdeck\nSample interval (ms)\t10\n\na\tb\n" + lines("{a}\t{b}"),
     "rate in a column": "a,b,fs\n" + lines("{a},{b},100"),
     "step below its heading": "X,a,b,Start,Increment,\nSequence,Volt,Volt,-1,1e-2\n" + lines("{n},{a},{b},"),
+    "units in cells": "time,a,b\n" + lines("{t} s,{a},{b} g"),
+    "notes under units": "Time\ta\tb\ns\tg\tg\nZero 0\tZero 1\tZero 2\n" + lines("{t}\t{a}\t{b}"),
+    "bare separators below": PLAIN + ",,\n" * 3,
     "time of day": "Time,a,b\n" + lines("{d:%H:%M:%S}.{f},{a},{b}"),
     "spreadsheet's minutes": "Time,a,b\n" + lines("{d:%M:%S}.{f:.1},{a},{b}"),
 }
@@ -65,6 +70,7 @@ DATED = {
     "six columns": "Year,Month,Day,Hour,Minute,Second,a,b\n" + lines("{d:%Y,%m,%d,%H,%M,%S}.{f},{a},{b}"),
     "whole seconds": "Time,ms,a,b\n" + lines("{d:%Y-%m-%d %H:%M:%S},{f},{a},{b}"),
     "nanoseconds": "time,seconds_elapsed,a,b\n" + lines("{ns},{t},{a},{b}"),
+    "zone in the heading": "Time (UTC),a,b\n" + lines("{d:%Y-%m-%d %H:%M:%S}.{f},{a},{b}"),
     "start above": ";Start_time, 2024-03-14, 23:59:58.000\n" + PLAIN,
     "campbell": '"TOA5","x"\n"TIMESTAMP","RECORD","a","b"\n"TS","RN","g","g"\n"","","Smp","Smp"\n'
     + lines('"{d:%Y-%m-%d %H:%M:%S}.{f}",{n},{a},{b}'),
@@ -94,7 +100,23 @@ def test_every_form_gives_the_same_recording(saved, form):
     np.testing.assert_array_equal(recording.array(), X)
     assert (recording.start and recording.start.replace(tzinfo=None)) == (START if form in DATED else None)
     if form in DATED:
-        assert (recording.start.tzinfo == UTC) == (form in ("offset", "zulu", "nanoseconds"))
+        assert (recording.start.tzinfo == UTC) == (
+            form in ("offset", "zulu", "nanoseconds", "zone in the heading")
+        )
+
+
+@pytest.mark.parametrize("saved", ["by polars"], indirect=True)
+def test_clean_stretches_of_every_form_take_the_fast_route(saved, monkeypatch):
+    slow, by_cell = {}, delimited.parse_rows
+    for form, text in (FORMS | DATED).items():
+        counts = slow[form] = []
+        monkeypatch.setattr(
+            delimited,
+            "parse_rows",
+            lambda rows, *rest, into=counts: into.append(len(rows)) or by_cell(rows, *rest),
+        )
+        read(saved(text))
+    assert [form for form, counts in slow.items() if sum(counts) > 400] == ["units in cells"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -112,6 +134,8 @@ def test_tables_with_few_or_no_headings(saved):
         recording = read(saved(heading + lines("{a}").replace(".", ",")))
         np.testing.assert_array_equal(recording.array(), X[:, :1])
         assert recording.channels == ("deck" if "deck" in heading else "ch1",)
+    beside = "Record Length,600" + lines(",,{t},{a},")[1:].replace("\n,", "\nSource,CH1", 1)
+    np.testing.assert_array_equal(read(saved(beside)).array(), X[:, :1])
     grouped = read(saved(",Deck,,Pier,\ntime,x,y,x,y\n" + lines("{t},{a},{b},{a},{b}")))
     assert grouped.channels == ("Deck x", "Deck y", "Pier x", "Pier y")
 

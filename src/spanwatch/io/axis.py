@@ -33,7 +33,8 @@ class Axis:
     def moment(self, value: float) -> datetime | None:
         if self.epoch is None or self.seconds is None or not abs((value - self.zero) * self.seconds) < 1e10:
             return None
-        return self.epoch + timedelta(seconds=(value - self.zero) * self.seconds)
+        digits = 4 if self.zero or self.seconds > 1 else 6  # a count of days holds no more
+        return self.epoch + timedelta(seconds=round((value - self.zero) * self.seconds, digits))
 
 
 def is_time_name(name: str) -> bool:

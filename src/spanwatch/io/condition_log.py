@@ -14,6 +14,7 @@ from spanwatch.io.failures import blamed_on, require_file
 from spanwatch.io.formats.tabular import open_table
 from spanwatch.io.reading import is_frame
 from spanwatch.io.request import Request, listed
+from spanwatch.io.tables.cells import seconds
 from spanwatch.io.tables.columns import Column
 from spanwatch.io.tables.table import Table
 from spanwatch.io.tables.timebase import Timebase, timebases
@@ -118,7 +119,7 @@ def _readings(table: Table, base: Timebase, column: Column) -> tuple[np.ndarray,
         [chunk.values for piece in table.pieces() for chunk in table.parse(piece, wanted)]
     )
     times = (base.times(values) - base.axis.zero) * (base.axis.seconds or 1.0)
-    times += ((base.axis.epoch or EPOCH).replace(tzinfo=None) - EPOCH).total_seconds()
+    times += seconds(base.axis.epoch or EPOCH, None) or 0.0
     return np.round(times, 3), values[:, -1]
 
 

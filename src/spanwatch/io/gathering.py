@@ -22,9 +22,9 @@ _FEW = 8  # tables of one kind in a folder, each of which may then be opened to 
 _MANIFEST_NAME = re.compile(r"(?i).*(manifest|labels|index|metadata)")
 _SIDE_FILE = re.compile(
     r"(?i)(read_?me|licen[cs]e|copying|changelog|requirements|checksums?|(md5|sha\d+)sums?)\b"
-    r"|(notes?|info|config|settings|log|manifest|labels|metadata)\.(txt|csv|xlsx|dat)$"
+    r"|(notes?|info|config|settings|manifest|labels|metadata)\.(txt|csv|xlsx|dat)$"
 )
-_LOG_NAME = re.compile(r"(?i)(temp(erature)?s?|weather)([ _-]?log)?\.")
+_LOG_NAME = re.compile(r"(?i)((temperatures?|weather)([ _-]?log)?|temp[ _-]?log)\.")
 _SIDE_FOLDERS = (
     "meta",
     "__MACOSX",

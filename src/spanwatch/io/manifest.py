@@ -92,7 +92,7 @@ def entries_of(rows: Sequence[Row], top: int, name: str, folder: Path, timezone:
 
     blank = [""] * len(body)
     states, groups = (_unified(table.get(key, blank)) for key in ("state", "group"))
-    states = [HEALTHY if state and state.casefold() == HEALTHY else state for state in states]
+    states = [HEALTHY if state and _is_healthy(state) else state for state in states]
     times = _times(table, where, timezone)
     conditions = {
         key: values
@@ -156,6 +156,10 @@ def _require_spelling(table: dict[str, list[str]], name: str) -> None:
                 f"{name} has no {meant[0]!r} column, but its column {key!r} looks like one; "
                 f"head it {meant[0]!r} (its columns are {listed(list(table))})."
             )
+
+
+def _is_healthy(state: str) -> bool:
+    return unicodedata.normalize("NFKC", state).casefold().strip(".'\"") == HEALTHY
 
 
 def _unified(labels: list[str]) -> list[str | None]:

@@ -93,6 +93,8 @@ def format_of(text: str, *, day_first: bool) -> str:
         return "%+"
     parts = {name: part for name, part in found.groupdict().items() if part}
     codes = {"hour": "%I" if "half" in parts else "%H", "minute": "%M", "half": "%p", "zone": "%#z"}
+    if "fraction" in parts and "second" not in parts:
+        codes |= {"hour": "%M", "minute": "%S%.f"}
     point = "fraction" not in parts or text[found.start("fraction") - 1] == "."
     codes |= {"second": "%S%.f" if point else "%S", "fraction": f"%{len(parts.get('fraction', ''))}f"}
     if "a" in parts:

@@ -13,7 +13,7 @@ from spanwatch.io.text import read_text
 
 # Strings and comments, so that mending one never reaches into another; then the text between them.
 _TOKEN = re.compile(
-    r'''(?P<kept>"""(?s:.*?)"""|'{3}(?s:.*?)'{3}|'[^'\n]*')|(?P<comment>#.*)'''
+    r'''(?P<kept>"""(?s:.*?)"""|'{3}(?s:.*?)'{3}|'[^'\n]*')|(?P<comment>#.*|^```.*)'''
     r'|"(?P<string>(?:\\"(?![ \t]*(?:$|[#,\]}]))|\\\\|[^"\n])*+)"'
     r"""|[\u201c\u201d\u201e](?P<smart>[^\u201c\u201d"\n]*)[\u201c\u201d"]"""
     r"|[\u2018\u2019](?P<single>[^\u2018\u2019\n]*)[\u2018\u2019]"

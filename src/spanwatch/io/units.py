@@ -35,8 +35,9 @@ _QUANTITIES: dict[str, dict[str, float]] = {
 }
 _UNITS = {unit: (kind, size) for kind, sizes in _QUANTITIES.items() for unit, size in sizes.items()}
 _TEMPERATURE_UNIT = re.compile(r"(?:deg(?:rees?)?|o)?(c|f|k)(?:elsius|ahrenheit|elvin|entigrade)?")
+_WIDE_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 _OTHER_UNIT = re.compile(
-    r"-|%.*|deg|degrees?|rad|counts?|lsb|eu|ma|ut|mpa|db.?|rpm|kg|ts|rn|psi|\w{1,4}/\w{1,4}"
+    r"-|%.*|deg|degrees?|rad|counts?|lsb|eu|ma|ut|mpa|db.?|rpm|kg|ts|rn|psi|[a-z]{1,4}/[a-z]{1,4}[23]?"
 )
 _TEMPERATURE_WORD = re.compile(
     r"^(air|deck|amb)?(temps?$|temp[eé]ra|therm)|temp[eé]ratur|^(tmp|tair|tamb|airtc|degc|celsius|pt)$|温度|темп"
@@ -44,7 +45,9 @@ _TEMPERATURE_WORD = re.compile(
 _CONDITION_WORD = re.compile(
     r"humid|feucht|^(rh|batt?|battery|vbatt?|rssi|wind|rain|solar|baro\w*|lat|latitude|lon|longitude|altitude)$"
 )
-_MAGNITUDE_WORD = re.compile(r"^(abs|absolute|mag|magnitude|norm|total|resultant|vector|betrag|svm)$")
+_MAGNITUDE_WORD = re.compile(
+    r"^(abs|absolute|mag|magnitude|norm|total|resultant|vector|betrag|svm|tg|atotal)$"
+)
 
 
 @lru_cache(maxsize=1024)
@@ -83,13 +86,18 @@ def words(name: str) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def split_unit(heading: str) -> tuple[str, str | None]:
     """`Deck (g)` and `Deck [g]` give ("Deck", "g"). `acc_mg` gives its unit and stays whole."""
-    heading = heading.strip()
+    heading = heading.strip().translate(_WIDE_BRACKETS)
     if found := re.fullmatch(
         r"(.{1,200}?)[\s_]*(?:\[([^\[\]]{0,30})\]|\(((?:[^()]|\([^()]{0,9}\)){0,30})\))", heading
     ):
         name, square, rounded = found.groups()
         unit = (square or rounded or "").strip()
-        if is_unit(unit) or not unit or re.search(r"[/^°%µμ²]", unit) or (square and words(unit)):
+        if (
+            is_unit(unit)
+            or not unit
+            or re.fullmatch(r"[^:]*[/^°%µμ²][^:]*", unit)
+            or (square and words(unit))
+        ):
             return name, None if unit in ("", "-") else unit
     if (found := re.fullmatch(r"(.{1,200}?)(?: / |, | in | (?=°))(\S+)", heading)) and is_unit(found[2]):
         return found[1], found[2]
@@ -98,7 +106,8 @@ def split_unit(heading: str) -> tuple[str, str | None]:
         return heading, last
     if _named(stem, _TEMPERATURE_WORD) and _TEMPERATURE_UNIT.fullmatch(_plain(last)):
         return heading, last
-    return heading, None
+    degrees = re.search(r"°[CF]\b", heading)
+    return heading, degrees and degrees[0]
 
 
 def is_temperature(name: str, unit: str | None) -> bool:

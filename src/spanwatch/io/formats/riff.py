@@ -26,7 +26,7 @@ def describe_wave(path: Path) -> Wave:
     chunks: dict[bytes, bytes] = {}
     unfinished = cut_short = False
     with path.open("rb") as source:
-        if source.read(12)[:4] not in (b"RIFF", b"RF64", b"BW64"):
+        if (riff := source.read(12))[:4] not in (b"RIFF", b"RF64", b"BW64"):
             return Wave()
         while len(chunks) < 64 and re.fullmatch(rb"(?s)[\w ]{4}....", head := source.read(8)):
             name, size, begin = head[:4], int.from_bytes(head[4:], "little"), source.tell()
@@ -40,7 +40,8 @@ def describe_wave(path: Path) -> Wave:
                 source.seek(min(begin + size, total))
                 after = source.read(9)
                 is_tag = re.match(rb"\0?([A-Za-z_][\w ]{3}|ID3|TAG)", after)
-                unfinished = not is_tag and total - begin - size > (4096 if size else 0)
+                is_padding = size and (not any(after) or int.from_bytes(riff[4:8], "little") + 8 == total)
+                unfinished = not (is_tag or is_padding) and total - begin - size > (4096 if size else 0)
             source.seek(min(begin + size + size % 2, total))
     bext = chunks.get(b"bext", b"")
     return Wave(_tracks(chunks.get(b"iXML", b""), bext), _start(bext), unfinished, cut_short)

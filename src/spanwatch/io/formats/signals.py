@@ -46,7 +46,7 @@ def read_signals(source: Contents | Opener, request: Request, *, are_channels: b
     """`source` is in memory, or opens the file afresh. With `are_channels`, every array is one channel."""
     opener = partial(_in_memory, source) if isinstance(source, Contents) else source
     with opener() as contents:
-        signals = _signals(contents, request)
+        signals = _signals(contents, request, are_channels)
         if not signals:
             raise InputError(
                 f"{request.name} holds no array of real numbers with one or two dimensions to read."
@@ -88,7 +88,7 @@ def _in_memory(contents: Contents) -> AbstractContextManager[Contents]:
     return nullcontext(contents)
 
 
-def _signals(contents: Contents, request: Request) -> list[_Signal]:
+def _signals(contents: Contents, request: Request, are_channels: bool) -> list[_Signal]:
     series = [variable for variable in contents.variables if variable.is_series]
     if request.as_features:
         series = [
@@ -98,7 +98,7 @@ def _signals(contents: Contents, request: Request) -> list[_Signal]:
     axes: dict[int, list[tuple[Variable, Axis]]] = defaultdict(list)
     for variable in series:
         might_be = variable.width == 1 and lengths[variable.length] > 1 and not variable.is_spectral
-        if might_be and (axis := variable.time_axis(variable.leaf)):
+        if might_be and (axis := variable.time_axis(variable.leaf, by_name=are_channels)):
             axes[variable.length].append((variable, axis))
     signals = []
     for variable in series:

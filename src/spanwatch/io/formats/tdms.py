@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from nptdms import TdmsFile
 from nptdms.log import log_manager
 
@@ -29,7 +31,8 @@ def _opened(path: Path, notes: set[str]) -> Iterator[Contents]:
     """Given an open file, npTDMS ignores the index beside it, which a power failure leaves stale."""
     size = path.stat().st_size
     with path.open("rb") as source:
-        file = TdmsFile.read(source) if size <= limits.HELD_MAPPABLE else TdmsFile.open(source)
+        is_small = size <= limits.HELD_MAPPABLE
+        file = TdmsFile.read(source) if is_small else TdmsFile.open(source)
         if file.file_status.incomplete_final_segment:
             notes.add(CUT_SHORT)
         variables, facts = [], {f"@{key}": value for key, value in file.properties.items()}
@@ -39,9 +42,34 @@ def _opened(path: Path, notes: set[str]) -> Iterator[Contents]:
                 limits.require_plausible(path, 8 * len(channel), size)
                 if len(channel) and channel.properties.get("wf_xunit_string") != "Hz":
                     variables.append(
-                        Variable(f"{group.name}/", channel.name, channel, _facts(channel.properties))
+                        Variable(
+                            f"{group.name}/",
+                            channel.name,
+                            channel if is_small else _InOrder(channel),
+                            _facts(channel.properties),
+                        )
                     )
         yield Contents(variables, facts)
+
+
+class _InOrder:
+    """Slices a channel. npTDMS would read a whole segment again for each slice of it."""
+
+    def __init__(self, channel: Any) -> None:
+        self._channel, self.shape, self.dtype = channel, (len(channel),), channel.dtype
+        self._chunks: Iterator[Any] | None = None
+        self._start, self._held = 0, np.empty(0)
+
+    def __getitem__(self, part: slice) -> np.ndarray:
+        if self._chunks is None or part.start < self._start:
+            self._chunks, self._start, self._held = self._channel.data_chunks(), 0, np.empty(0, self.dtype)
+        parts, end = [self._held] * bool(len(self._held)), self._start + len(self._held)
+        while end < part.stop:
+            parts.append(next(self._chunks)[:])
+            end += len(parts[-1])
+        values = (parts[0] if len(parts) == 1 else np.concatenate(parts))[part.start - self._start :]
+        self._start, self._held = part.stop, values[part.stop - part.start :]
+        return values[: part.stop - part.start]
 
 
 def _facts(properties: dict[str, object]) -> dict[str, object]:

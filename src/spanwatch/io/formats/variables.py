@@ -82,7 +82,7 @@ class Variable:
             values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         return floats(values.swapaxes(0, self.axis).reshape(-1, self.width))
 
-    def time_axis(self, label: str) -> Axis | None:
+    def time_axis(self, label: str, *, by_name: bool = False) -> Axis | None:
         """What its first column means, if that is time or a counter rather than a signal."""
         if self.data.dtype.kind == "M":
             return Axis(1.0, EPOCH.replace(tzinfo=UTC if self.facts.get("in_utc") else None))
@@ -91,9 +91,8 @@ class Variable:
             return None
         name, unit = split_unit(label)
         unit = unit or (next(iter(texts(find(self.facts, _UNIT))), None) if self.width == 1 else None)
-        if (name and (is_time_name(name) or suggests_time(name, unit))) or (
-            len(opening) > 15 and is_ramp(opening)
-        ):
+        is_named = name and (name.lower() == "t" or is_time_name(name) or suggests_time(name, unit))
+        if is_named or (not by_name and len(opening) > 15 and is_ramp(opening)):
             return axis_of(name, unit, opening)
         return None
 

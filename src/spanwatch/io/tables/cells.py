@@ -36,6 +36,7 @@ def number(cell: Any, decimal: str = ".") -> float | None:
         except ValueError:
             pass
     text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-").replace("\u2019", "'")
+    text = re.sub(r"^([+-]) +(?=\d)", r"\1", text)
     if _MISSING.fullmatch(text):
         return math.nan
     if not _NUMBER_LIKE.fullmatch(text):

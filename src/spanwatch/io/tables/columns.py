@@ -16,7 +16,7 @@ from spanwatch.io.axis import is_ramp, is_time_name, suggests_time
 from spanwatch.io.tables.cells import VALUES, Kind, decimal_mark, kind_of, moment, number, seconds, text_of
 from spanwatch.io.tables.layout import Layout, Row
 from spanwatch.io.times import is_day_first
-from spanwatch.io.units import size_in, split_unit, words
+from spanwatch.io.units import is_temperature, is_unit, size_in, split_unit, words
 
 Role = Literal["channel", "time", "counter", "status", "text", "empty"]
 
@@ -30,6 +30,7 @@ _STATUS_WORD = re.compile(
 )
 _CALENDAR = re.compile(r"year|month|day|hours?|minutes?|seconds?|ms|us|milliseconds?|jahr|monat|tag")
 _RATE = re.compile(r"fs|sampl(e|ing) ?(rate|freq|frequency)( hz)?")
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]*+ ?((?![eE][+-]?\d)[^\d\s:/-]\S*)")
 _NOT_DATA = re.compile(r"(?i)\s*([#%;*/]|(total|sum|mean|average|avg|min|max|rms|std|peak|count|end)\w*\b)")
 
 
@@ -38,6 +39,7 @@ class Column:
     """`opening` holds its first values. Dates count in Unix seconds, and times of day in seconds.
 
     `day_first` is None where the dates can be read both ways. `grouped` numbers mark their thousands.
+    `suffix` is a unit typed into every cell.
     """
 
     index: int
@@ -47,6 +49,7 @@ class Column:
     role: Role = "channel"
     decimal: str = "."
     grouped: bool = False
+    suffix: str = ""
     day_first: bool | None = True
     zoned: bool = False
     opening: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
@@ -60,6 +63,8 @@ class Column:
         return bool(_RATE.fullmatch(" ".join(words(self.name))) and len(set(self.opening.tolist())) == 1)
 
     def value(self, cell: Any) -> float | None:
+        if self.suffix and isinstance(cell, str):
+            cell = cell.strip().removesuffix(self.suffix)
         return seconds(cell, self.day_first) if self.kind in ("date", "clock") else number(cell, self.decimal)
 
 
@@ -77,7 +82,18 @@ def columns_of(name: str, layout: Layout) -> tuple[Column, ...]:
     width = max(*map(len, rows), len(layout.headings))
     limits.require_channels(name, width, limits.MOST_COLUMNS)
     cells = [[row[index] for row in rows if index < len(row)] for index in range(width)]
+    suffixes = [_suffix(column) for column in cells]
+    cells = [
+        [str(c).strip().removesuffix(s) for c in own] if s else own
+        for own, s in zip(cells, suffixes, strict=True)
+    ]
     kinds = [_kind(column) for column in cells]
+    for index in range(
+        len(layout.headings), width
+    ):  # oscilloscopes list their settings beside the first rows
+        is_blank_below = not any(text_of(row[index]) for row in layout.sample[1:] if index < len(row))
+        if kinds[index] != "empty" and len(layout.sample) > 20 and is_blank_below:
+            kinds[index] = "text"
     marks = [
         decimal_mark(column) if kind == "number" else None for column, kind in zip(cells, kinds, strict=True)
     ]
@@ -88,8 +104,10 @@ def columns_of(name: str, layout: Layout) -> tuple[Column, ...]:
     columns = []
     for index, (own, kind, mark) in enumerate(zip(cells, kinds, marks, strict=True)):
         label, unit = split_unit(" ".join("".join(headings[index : index + 1]).split()))
-        unit = "".join(layout.units[index : index + 1]).strip("[]()- ") or unit
+        unit = _bare("".join(layout.units[index : index + 1])) or unit or suffixes[index] or None
         column = Column(index, label, unit, kind, decimal=mark if mark in (",", ".") else proven or ".")
+        if suffixes[index]:
+            column = replace(column, suffix=suffixes[index])
         if mark == "?":
             written = "," if any("," in str(cell) for cell in own) else "."
             column = replace(column, decimal=proven or written, grouped=proven not in (None, written))
@@ -114,6 +132,16 @@ def _kind(cells: list[Any]) -> Kind:
     return max(counts, key=lambda kind: (counts[kind], kind != "text"), default="empty")
 
 
+def _bare(unit: str) -> str:
+    return (unit[1:-1] if unit[:1] + unit[-1:] in ("[]", "()") else unit).strip("- ")
+
+
+def _suffix(cells: list[Any]) -> str:
+    if not cells or not (found := _WITH_UNIT.fullmatch(str(cells[0]).strip())) or not is_unit(found[1]):
+        return ""
+    return found[1] if all(str(cell).strip().endswith(found[1]) for cell in cells if cell) else ""
+
+
 def _row_names(layout: Layout, kind: Kind) -> bool:
     firsts = [number(row[0]) or 0.0 for row in layout.opening]
     return kind == "text" or (len(firsts) > 2 and bool((np.diff(firsts) == 1).all()))
@@ -129,9 +157,11 @@ def _role(column: Column, columns: Sequence[Column]) -> Role:
     values = column.opening[np.isfinite(column.opening)]
     if column.kind == "empty":
         return "empty" if is_status or not column.name or spoken == "x value" else "channel"
+    if is_temperature(column.name, column.unit) and column.unit:
+        return "channel"
     if is_time_name(column.name) or spoken == "x value":
         return "time"
-    if not len(values):
+    if not len(values) or is_temperature(column.name, column.unit):
         return "channel"
     whole = not (values % 1).any()
     rises = 10 * int((values[1:] < values[:-1]).sum()) < len(values)
@@ -142,7 +172,7 @@ def _role(column: Column, columns: Sequence[Column]) -> Role:
     if (
         whole
         and rises
-        and column.unit in (None, "RN", "#", "Sequence")
+        and (column.unit == "RN" or not is_unit(column.unit or ""))
         and (values[-1] > values[0] or len(values) == 1)
     ):
         if column.name and _COUNTER.fullmatch(spoken) and not column.name[-1].isdigit():
@@ -152,7 +182,8 @@ def _role(column: Column, columns: Sequence[Column]) -> Role:
     if whole and (is_status or column.states_rate) and (not column.unit or spoken == "rssi" or not is_status):
         return "status"
     leads = all(
-        other.kind not in VALUES or not (other.opening % 1).any() for other in columns[: column.index]
+        other.kind not in VALUES or (other.opening == np.floor(other.opening)).all()
+        for other in columns[: column.index]
     )
     has_company = any(other.kind == "number" for other in columns[column.index + 1 :])
     if rises and (spoken == "t" or (leads and has_company and not column.unit)) and is_ramp(values):
@@ -169,10 +200,10 @@ def parse_rows(rows: Sequence[Row], columns: Sequence[Column], wanted: Sequence[
     numeric = [column for column in columns if column.kind != "text" and column.role != "empty"]
     kept: list[list[float]] = []
     skipped, unreadable = [], []
-    blanks = 0
+    blanks, is_timed = 0, any(column.role in ("time", "counter") for column in columns)
     for row in rows:
         if not any(map(text_of, row)):
-            blanks += len(row) > numeric[-1].index and len(row) > 1
+            blanks += not is_timed and len(row) > max(numeric[-1].index, 1)
             continue
         if blanks > 1:  # one blank row is layout, but a run of them is a dropout
             kept += [[math.nan] * len(wanted)] * blanks

@@ -73,22 +73,18 @@ class TextTable(Table):
             whole = len(head) < _HEAD
         ends = head if whole or b"\0" in head[:99] else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
         self._encoding = encoding_of(ends if b"\0" in head[:99] else ends.rstrip(_PADDING) or b" ")
-        self._recoded = self._encoding in ("utf_16", "utf_32") or head.count(b"\r", 0, 4096) > 1 + head.count(
-            b"\n", 0, 4096
-        )
+        is_old_mac = head.count(b"\r", 0, 4096) > 1 + 3 * head.count(b"\n", 0, 4096)
+        self._recoded = is_old_mac or self._encoding in ("utf_16", "utf_32")
         lines = self._head_lines(head, whole)
-        if sum(map(str.isprintable, "".join(lines[:20]).replace("\t", " ")[:400])) < 0.9 * len(
-            "".join(lines[:20])[:400]
-        ):
+        glance = "".join(lines[:20])[:400].replace("\t", " ")
+        if sum(map(str.isprintable, glance)) < 0.9 * len(glance):
             raise NoTableError(
                 f"{name} is corrupt, or not in a format that can be read; export it as WAV or CSV."
             )
         self._separator = separator = _separator(lines)
-        self.is_labview = lines[0].startswith("LabVIEW Measurement")
+        is_labview = lines[0].startswith("LabVIEW Measurement")
         marked = (
-            (n + 1 for n, line in enumerate(lines) if line.startswith("X_Value"))
-            if self.is_labview
-            else iter(())
+            (n + 1 for n, line in enumerate(lines) if line.startswith("X_Value")) if is_labview else iter(())
         )
         layout = find_layout(
             name,
@@ -100,6 +96,7 @@ class TextTable(Table):
         super().__init__(name, layout)
         opening = "\n".join(lines[layout.start : layout.start + 8]) + "\n"
         self._padded = separator == " " or bool(re.search(rf" [\n{re.escape(separator)}]", opening))
+        self._padded |= b"\r\r\n" in head[:4096] or "\n\n" in opening
         self._small = whole
         if separator == "," and _has_split_decimals(
             layout.sample, len(layout.headings), lines[layout.start - 1]
@@ -154,7 +151,7 @@ class TextTable(Table):
         return trimmed[:start] if torn else trimmed
 
     def parse(self, piece: bytes, wanted: Sequence[Column]) -> Iterator[Chunk]:
-        if self._small or len(piece) <= _BY_CELL or any(column.grouped for column in wanted):
+        if self._small or len(piece) <= _BY_CELL or any(column.grouped or column.suffix for column in wanted):
             yield parse_rows(self._rows(piece), self.columns, wanted)
         elif (values := self._by_polars(piece, wanted)) is not None:
             yield Chunk(values)
@@ -287,7 +284,8 @@ def _split_heading(line: str, separator: str, width: int) -> list[str]:
 
 
 def _unpadded(piece: bytes, separator: str) -> bytes:
-    """Takes out the spaces that align columns, which Polars would read as cells or refuse."""
+    """Takes out blank lines and the spaces that align columns, which Polars would read as cells or refuse."""
+    piece = piece.replace(b"\r", b"").replace(b"\n\n", b"\n").lstrip(b"\n")
     codes = np.frombuffer(piece.replace(b"\t", b" ") if separator == " " else piece, np.uint8)
     ahead = np.append(codes[1:], np.uint8(10))
     codes = codes[(codes != 32) | ((ahead > 32) & (ahead != ord(separator)))]

@@ -16,6 +16,8 @@ from spanwatch.io.times import format_of
 
 
 class FrameTable(Table):
+    is_parsed = False
+
     def __init__(self, source: pl.DataFrame | Path, name: str) -> None:
         self._source = source
         head = self._slice(0, OPENING_ROWS)
@@ -35,7 +37,7 @@ class FrameTable(Table):
         total = scan(source).select(pl.len()).collect().item() if isinstance(source, Path) else source.height
         if isinstance(source, Path):
             limits.require_plausible(self.name, 8 * total * len(self.columns), source.stat().st_size)
-        count = 2 * block_rows(len(self.columns))
+        count = block_rows(len(self.columns))
         return ((start, count) for start in range(0, total, count))
 
     def parse(self, piece: tuple[int, int], wanted: Sequence[Column]) -> Iterator[Chunk]:
@@ -115,6 +117,8 @@ def _numbers(cells: pl.Series, column: Column) -> pl.Series | None:
         form = format_of(str(first), day_first=column.day_first is not False)
         try:
             if column.kind == "clock":
+                if form.startswith("%M"):
+                    cells, form = "00:" + cells, f"%H:{form}"
                 numbers = _seconds(cells.str.to_time(form, strict=False, cache=False))
             else:
                 numbers = _seconds(cells.str.to_datetime(form, time_unit="us", strict=False, cache=False))

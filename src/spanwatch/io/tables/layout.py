@@ -135,45 +135,50 @@ def _numbers_the_columns(cells: Row, *below: Row) -> bool:
 
 
 def _header(above: list[list[str]], columns: list[int], width: int) -> tuple[list[str], list[str]]:
-    """Names come from the nearest row that names every column differently; units from a row of units."""
-
-    def over_data(cells: list[str]) -> list[str]:
-        return [cells[column] for column in columns if column < len(cells) and cells[column]]
-
-    has_labels = any(_LABEL_OF_UNITS.fullmatch(cells[0]) for cells in above)
+    """The names and the units, from the rows `above` the data. `columns` are those that hold values."""
+    labels = [
+        [cells[column] for column in columns if column < len(cells) and cells[column]] for cells in above
+    ]
     units: list[str] = []
-    ranked: list[tuple[int, int]] = []
+    over_units, covering = None, []
     for place, cells in reversed(list(enumerate(above))):
-        labels = over_data(cells)
         if _LABEL_OF_UNITS.fullmatch(cells[0]):
-            units = units or ["", *cells[1:]]
+            units = units or ["", *cells[1:]] * (len(cells) > max(columns))
         elif (
-            not units and _are_units(labels) and any(len(over_data(c)) >= len(labels) for c in above[:place])
+            not units
+            and _are_units(labels[place])
+            and any(len(o) >= len(labels[place]) for o in labels[:place])
         ):
-            units = cells
-        elif all(map(_PROCESSING.fullmatch, labels)) and (len(set(labels)) < 2 or len(above) > 2):
-            continue
-        elif len(labels) >= max(len(columns) - 1, min(len(columns), 2) - (not cells[0]), 1) or (
-            len(cells) >= width and 2 * len(labels) > len(columns)
-        ):
-            texts = sum(kind_of(label) == "text" for label in labels)
-            stated = any(re.search(r":\s|:$|=.*\d", label) for label in labels[:1]) and len(labels) < 3
-            is_labelled = _LABEL_OF_NAMES.fullmatch(cells[0]) and (cells[0].lower() != "name" or has_labels)
-            if is_labelled and len(cells) > 1 and 0 in columns:
-                ranked.append((0, -place))
-            elif not stated and (len(set(labels)) > 1 or len(labels) == 1 or place == len(above) - 1):
-                is_plain = 2 * texts > len(labels) and len(cells) <= 2 * width + 2
-                if is_plain and (2 * len(set(labels)) > len(labels) or len(set(labels)) > 2):
-                    ranked.append((1, -place))
-                elif place >= len(above) - 2 and not any(kind_of(c) in ("date", "clock") for c in labels):
-                    ranked.append((2, -place))
-    if not ranked:
-        return [], units
-    rank, place = min(ranked)[0], -min(ranked)[1]
-    names = above[place]
-    if rank == 0:
-        return (names[1:] if len(names) > width else ["", *names[1:]]), units
-    return _with_groups(names, above[place - 1] if place else []), units
+            units, over_units = cells, place - 1
+        elif _covers(cells, labels[place], len(columns), width):
+            covering.append(place)
+    for place in covering:
+        cells = above[place]
+        is_labelled = _LABEL_OF_NAMES.fullmatch(cells[0]) and (cells[0].lower() != "name" or units)
+        if is_labelled and len(cells) > 1 and 0 in columns:
+            return (cells[1:] if len(cells) > width else ["", *cells[1:]]), units
+    plain = [place for place in covering if _are_names(labels[place]) and len(above[place]) <= 2 * width + 2]
+    # Names may also be numbers, or repeat, but only just above the data.
+    close = [
+        p for p in covering if p >= len(above) - 2 and not {"date", "clock"} & {*map(kind_of, labels[p])}
+    ]
+    best = next(iter([p for p in (*plain, *close) if p == over_units] + plain + close), None)
+    return ([] if best is None else _with_groups(above[best], above[best - 1] if best else [])), units
+
+
+def _covers(cells: list[str], labels: list[str], count: int, width: int) -> bool:
+    """Whether a row has a label over nearly all `count` columns of values, and is no setting or rule."""
+    if all(map(_PROCESSING.fullmatch, labels)) and len(set(labels)) < 3:
+        return False
+    if len(labels) < 3 and re.search(r":\s|:$|=.*\d", labels[0]):
+        return False
+    fewest = max(count - 1, min(count, 2) - (not cells[0]))
+    return len(labels) >= fewest or (len(cells) >= width and 2 * len(labels) > count)
+
+
+def _are_names(labels: list[str]) -> bool:
+    texts = sum(kind_of(label) == "text" and not _PROCESSING.fullmatch(label) for label in labels)
+    return 2 * texts > len(labels) and (2 * len(set(labels)) > len(labels) or len(set(labels)) > 2)
 
 
 def _are_units(labels: list[str]) -> bool:

@@ -11,7 +11,7 @@ from spanwatch.io.times import is_day_first, moment_of
 from spanwatch.io.units import is_unit, size_in
 
 _RATE = (
-    r"(?:sampl(?:e|ing)|scan|data|acquisition|logging)[ _.]?(?:rate|freq(?:uency)?)"
+    r"(?:sampl(?:e|ing)|scan|data|acquisition|logging|update)[ _.]?(?:rate|freq(?:uency)?)"
     r"|abtast(?:rate|frequenz)|samples per second|(?<![a-z])(?:fs|odr)|^rate"
 )
 _INTERVAL = (

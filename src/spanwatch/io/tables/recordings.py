@@ -148,11 +148,12 @@ def _channels(table: Table, request: Request) -> tuple[list[Column], list[str]]:
 
 def _read(table: Table, channels: list[Column], base: Timebase | None, clock: Clock | None) -> _Pass:
     found, size = _Pass(), 0
+    room = limits.HELD_PARSED if table.is_parsed else limits.HELD_MAPPABLE
     keys = list(base.columns) if base else []
 
     def asked() -> Iterator[tuple[Any, list[Column]]]:
         for piece in table.pieces():
-            found.complete = found.complete and size < limits.HELD_PARSED
+            found.complete = found.complete and size < room
             found.pieces += found.complete
             yield piece, [*keys, *channels] if found.complete else keys or channels[:1]
 

@@ -12,6 +12,8 @@ from spanwatch.io.tables.layout import Layout, Row, find_layout
 class Table:
     """Subclasses say how to fetch a piece and how to parse it, so that a piece can be passed over cheaply."""
 
+    is_parsed = True  # False where reading it again costs little
+
     def __init__(self, name: str, layout: Layout) -> None:
         self.name, self.layout = name, layout
         self.columns = columns_of(name, layout)

@@ -1,14 +1,15 @@
 """Which columns of a table tell the time of each row."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, tzinfo
 
 import numpy as np
 
 from spanwatch.io.axis import Axis, axis_of
 from spanwatch.io.tables.columns import Column
-from spanwatch.io.times import EPOCH
+from spanwatch.io.times import EPOCH, zone_of
 from spanwatch.io.units import words
 
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
@@ -57,7 +58,7 @@ def timebases(columns: Sequence[Column], *, dated: bool = False) -> list[Timebas
     clocks = [column for column in times if column.kind == "clock"]
     for column in times:
         if column.kind == "date":
-            epoch = None if column.day_first is None else EPOCH.replace(tzinfo=UTC if column.zoned else None)
+            epoch = None if column.day_first is None else EPOCH.replace(tzinfo=_zone(column))
             days_only = not np.nansum(column.opening % 86400)
             found.append(Timebase((column, *clocks[:days_only]), Axis(1.0, epoch)))
         elif column.kind == "clock" or words(column.name) == ("x", "value"):
@@ -66,6 +67,14 @@ def timebases(columns: Sequence[Column], *, dated: bool = False) -> list[Timebas
             found.append(Timebase((column,), axis_of(column.name, column.unit, column.opening, dated=dated)))
     found += [Timebase((column,), Axis()) for column in columns if column.role == "counter"]
     return sorted(found, key=_merit, reverse=True) if len(found) > 1 else found
+
+
+def _zone(column: Column) -> tzinfo | None:
+    """A heading may name the zone, as in `Date Time, GMT-05:00`."""
+    named = re.search(
+        r"(?i)(?<![a-z])(?:utc|gmt) ?([+-][01]?\d(?::?[0-5]\d)?)?", f"{column.name} {column.unit}"
+    )
+    return UTC if column.zoned else zone_of(named[1]) if named else None
 
 
 def _merit(timebase: Timebase) -> tuple[bool, bool, int, bool]:
