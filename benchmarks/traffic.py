@@ -44,7 +44,8 @@ def main() -> int:
     for name, own in counts.items():
         caught, alarms = (own[healthy][Verdict.DAMAGED] / total for healthy in (False, True))
         print(
-            f"{name}: caught {caught:.1%} (goal: at least 95%), false alarms {alarms:.1%} (goal: at most 2%), "
+            f"{name}: caught {caught:.1%} (goal: at least 95%), "
+            f"false alarms {alarms:.1%} (goal: at most 2%), "
             f"cleared {own[True][Verdict.HEALTHY] / total:.1%}, of {total} recordings each"
         )
         short |= caught < 0.95 or alarms > 0.02

@@ -4,8 +4,9 @@ examples:
   spanwatch survey joints/ --report survey.html
   spanwatch survey manifest.csv -o joints.spanwatch
 
-Each file is one structure, or each group of a manifest. Five are needed, and up to a quarter may be damaged.
-By default, one survey in twenty of sound structures calls any unusual; --false-alarm sets the chance for each.
+Each file is one structure, or each group of a manifest. Five are needed, and a quarter may be damaged.
+By default, one survey in twenty of sound structures calls any of them unusual; --false-alarm sets
+the chance for each structure instead.
 """
 
 import argparse

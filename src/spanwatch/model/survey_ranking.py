@@ -10,7 +10,7 @@ from spanwatch.errors import InputError
 from spanwatch.learn.calibration import fit_tail
 from spanwatch.model.description import Description
 from spanwatch.model.detector import Judge, with_conditions
-from spanwatch.model.holdout import Folds, Learner, counted
+from spanwatch.model.holdout import Folds, Learner
 from spanwatch.model.method import Assessment
 from spanwatch.model.pipeline import Pipeline
 from spanwatch.model.summary import percent
@@ -211,7 +211,7 @@ def _remarks(standing: _Standing | None) -> tuple[str, ...]:
 
 def _limits(count: int, unusual: int, rate: float) -> list[str]:
     notes = [
-        f"A survey of {count} can single out at most {counted(count // 4, 'structure')}, and only for a large "
+        f"A survey of {count} can single out at most {count // 4}, and only for a large "
         f"difference. It calls a sound one unusual about {percent(float(f'{rate:.1g}'))} of the time."
     ]
     if unusual == count // 4:

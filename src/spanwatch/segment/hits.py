@@ -31,7 +31,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class _Places:
-    """Sample numbers for each hit: its pause starts at `quiet`, its peak ends at `peak`, its sound at `end`."""
+    """For each hit, the samples at which its pause starts, its peak ends and its sound must end."""
 
     quiet: np.ndarray
     peak: np.ndarray
@@ -74,7 +74,7 @@ def _listen(recording: Recording) -> tuple[Recording, Envelope]:
     rate_hz = _rate(recording)
     if recording.samples * len(recording.channels) <= _HELD_VALUES:
         recording = replace(recording, blocks=partial(iter, list(recording.blocks())))
-    loudness = envelope(recording.blocks(), rate_hz)
+    loudness = envelope(recording.blocks, len(recording.channels), rate_hz)
     for gap in recording.gaps:  # the jump across a gap is not a sound
         loudness.power[gap.index // loudness.frame :][:1] = np.nan
     return recording, loudness
@@ -130,17 +130,17 @@ def _cuts(recording: Recording, loudness: Envelope, frames: np.ndarray, length: 
             start = max(0, earliest + _onset(piece[earliest : peak - first]) - lead)
             hit, pause = piece[start : start + length], piece[: max(0, start - guard)][-length:]
             starts[row], heard[row] = first + start, len(hit)
-            np.subtract(hit, hit.mean(), out=samples[row, : len(hit)])
+            np.subtract(hit, hit.sum() / len(hit), out=samples[row, : len(hit)])
             if len(pause) >= 2 * frame:
-                background[row] = _mirrored(pause - pause.mean(), length)
+                background[row] = _mirrored(pause - pause.sum() / len(pause), length)
         starts_s = starts / rate_hz + missing_s[np.searchsorted(gap_indices, starts, "right")]
         yield Cut(starts_s, samples[:, None], rate_hz, background=background, heard=heard)
 
 
 def _onset(attack: np.ndarray) -> int:
     """Where the energy so far lags furthest behind a steady share of the peak's (Hinkley's criterion)."""
-    energy = np.square(attack[1:] - attack[:-1], dtype=float).cumsum()
-    return int(np.argmin(energy - np.arange(len(energy)) * (energy[-1] / len(energy))))
+    energy = np.subtract(attack[1:], attack[:-1], dtype=float) ** 2
+    return int((energy - energy.sum() / len(energy)).cumsum().argmin())
 
 
 def _mirrored(pause: np.ndarray, length: int) -> np.ndarray:
@@ -158,4 +158,4 @@ def _excerpts(blocks: Iterable[np.ndarray], firsts: np.ndarray, lasts: np.ndarra
                 held.append((end, block))
             end += len(block)
         parts = [block[max(0, first - start) : max(0, last - start)] for start, block in held]
-        yield np.concatenate(parts, dtype=np.float32)
+        yield parts[0] if len(parts) == 1 else np.concatenate(parts)

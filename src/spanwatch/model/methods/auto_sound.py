@@ -29,7 +29,7 @@ _SURVEY_STEP_HZ = 100.0
 
 @dataclass(frozen=True)
 class AutoSound(Method):
-    """The level of each hit in `bands` bands across `band` (hertz) over `window` (seconds), and its dullness."""
+    """Each hit's dullness, and its level over `window` seconds in `bands` bands across `band` (hertz)."""
 
     name: ClassVar[str] = "auto"
     window: float | None = None
@@ -39,7 +39,7 @@ class AutoSound(Method):
     def __post_init__(self) -> None:
         if self.window is not None and not RING_S <= self.window <= _LONGEST_WINDOW_S:
             raise SettingError(
-                f"The window is {self.window:g} s; for hits, give {RING_S:g} to {_LONGEST_WINDOW_S:g} seconds."
+                f"The window is {self.window:g} s; for hits, give {RING_S:g} to {_LONGEST_WINDOW_S:g} s."
             )
         if self.band is not None and not self.band[0] < self.band[1]:
             raise SettingError(
@@ -56,7 +56,7 @@ class AutoSound(Method):
         rate_hz = layout.rate_hz or 0.0
         if rate_hz < _LOWEST_RATE_HZ:
             raise InputError(
-                f"Hits cannot be judged at {rate_hz:g} Hz; record at 16,000 Hz or more, or use --kind vibration."
+                f"Hits cannot be judged at {rate_hz:g} Hz; record faster, or use --kind vibration."
             )
         if self.band and self.band[1] > rate_hz / 2:
             raise SettingError(

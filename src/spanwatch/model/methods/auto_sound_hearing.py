@@ -170,7 +170,7 @@ def _usable(features: np.ndarray, noise_db: np.ndarray, whole: np.ndarray) -> np
 
 
 def _even_sample(rows: np.ndarray, recordings: np.ndarray) -> np.ndarray:
-    """At most `_KEPT_HITS` of `rows`: from fewer recordings if need be, so that each keeps a run to average."""
+    """At most `_KEPT_HITS` of `rows`, from few enough recordings that each keeps a run to average."""
     present = np.flatnonzero(np.bincount(recordings[rows]))
     run = min(len(rows) / len(present), 17)
     chosen = present[_spread(len(present), int(_KEPT_HITS / run))]

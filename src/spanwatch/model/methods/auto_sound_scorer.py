@@ -114,9 +114,10 @@ class SoundScorer(Scorer):
         if not description.arrays["whole"].any():
             return "Its hits are cut off while they still ring; leave half a second after each hit."
         if (count := self.healthy.missing_bands(hearing)) > 1:
+            top = _rounded(self.healthy.centres_hz[-count])
             return (
-                f"It lacks the bandwidth of the model, with little sound above {_rounded(self.healthy.centres_hz[-count])} "
-                "Hz; give the original file, not a filtered or compressed copy."
+                f"It lacks the bandwidth of the model, with little sound above {top} Hz; "
+                "give the original file, not a filtered or compressed copy."
             )
         needed = _TO_JUDGE_IF_CLIPPED if self._is_clipped(hearing, _CLIPPED) else _TO_JUDGE
         return self._drowned(hearing) if hearing.share < needed else None
@@ -139,9 +140,11 @@ class SoundScorer(Scorer):
         direction = np.sign(standard) * (np.abs(standard) >= min(1.0, np.abs(standard).max()))
         runs = np.split(np.arange(len(change)), np.flatnonzero(np.diff(direction)) + 1)
         runs = sorted((run for run in runs if direction[run[0]]), key=lambda run: -np.sum(standard[run] ** 2))
-        half = np.gradient(self.healthy.centres_hz) / 2
+        centres = self.healthy.centres_hz
+        half = np.gradient(centres) / 2
+        lows, highs = centres - half, centres + half
         parts = [
-            f"{_rounded((self.healthy.centres_hz - half)[run[0]])} to {_rounded((self.healthy.centres_hz + half)[run[-1]])} Hz "
+            f"{_rounded(lows[run[0]])} to {_rounded(highs[run[-1]])} Hz "
             f"is {abs(change[run].mean()):.0f} dB {'louder' if direction[run[0]] > 0 else 'quieter'}"
             for run in runs[:_BANDS_NAMED]
         ]
