@@ -157,12 +157,20 @@ def test_a_bad_cell_is_missing_and_moves_nothing(saved, cell, row):
     np.testing.assert_array_equal(read(saved("a,b\n" + "\n".join(rows) + "\n")).array(), expected)
 
 
+def test_counts_are_channels_whatever_their_names(saved):
+    counts = np.round(1000 * signal(600, 4))
+    text = "N,Node1_X,Target Z,acc_min\n" + "".join("{:g},{:g},{:g},{:g}\n".format(*row) for row in counts)
+    np.testing.assert_array_equal(read(saved(text)).array(), counts)
+
+
 def test_a_dropout_keeps_its_rows(saved):
     rows = lines("{a},{b}").splitlines(keepends=True)
     rows[100:150] = [",\n"] * 50
     values = read(saved("a,b\n" + "".join(rows))).array()
     assert np.isnan(values[100:150]).all()
     np.testing.assert_array_equal(values[150:], X[150:])
+    alone = read(saved("a\n" + "".join(row.partition(",")[0] + "\n" for row in rows))).array()
+    np.testing.assert_array_equal(alone, values[:, :1])
 
 
 def test_a_number_cut_short_is_not_read_as_another(saved):

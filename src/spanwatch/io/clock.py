@@ -89,7 +89,7 @@ class Clock:
     def _rate(
         self, step: float, stated_hz: float | None, given_hz: float | None
     ) -> tuple[float | None, list[str]]:
-        seconds, notes = self._axis.seconds, []
+        seconds, notes = self._axis.seconds, list[str]()
         if seconds is None:
             known = stated_hz or given_hz or step == 1
             return stated_hz, [] if known else [

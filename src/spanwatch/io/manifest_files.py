@@ -14,7 +14,7 @@ from spanwatch.io.formats import has_known_suffix
 from spanwatch.io.formats.tabular import container_of
 from spanwatch.io.manifest import entries_of, heading_row
 from spanwatch.io.tables.layout import Row
-from spanwatch.io.text import encoding_of, read_text
+from spanwatch.io.text import decoded, read_text, whole_lines
 
 _GLANCE = 2**14
 _SUFFIX = re.compile(rb"\.[A-Za-z][A-Za-z0-9]{1,7}\b")
@@ -85,9 +85,7 @@ def _openings(path: Path, container: str) -> Iterator[tuple[str, Sequence[Row]]]
     else:
         with path.open("rb") as source:
             head = source.read(4 * _GLANCE)
-        if len(head) == 4 * _GLANCE and b"\0" not in head[:99]:
-            head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
-        text = head.decode(encoding_of(head)).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        text = decoded(whole_lines(head, is_all=len(head) < 4 * _GLANCE))
         separator = _separator(text.split("\n")[:50])
         yield separator, _split(text, separator)
 

@@ -17,9 +17,20 @@ def encoding_of(content: bytes) -> str:
     return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("ascii", "utf_8")
 
 
+def whole_lines(head: bytes, *, is_all: bool) -> bytes:
+    """The start of a file, cut so that it does not end within a character or in a memory card's padding."""
+    if b"\0" in head[:99]:  # characters of a fixed width
+        return head
+    return head.rstrip(b"\xff") if is_all else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+
+
+def decoded(content: bytes) -> str:
+    """With no byte order mark, and with plain line ends."""
+    text = content.decode(encoding_of(content)).removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_text(path: Path) -> str:
     """All of a file that people type."""
     limits.require_unpacked(path, require_file(path), limits.LARGEST_TYPED)
-    content = path.read_bytes()
-    text = content.decode(encoding_of(content)).removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decoded(path.read_bytes())

@@ -108,11 +108,8 @@ def _signals(contents: Contents, request: Request, are_channels: bool) -> list[_
         time = max(
             near, key=lambda t: (t[0].parent == variable.parent, t[1].seconds is not None), default=None
         )
-        labels, units, columns = (
-            contents.labels_of(variable),
-            contents.units_of(variable),
-            range(variable.width),
-        )
+        labels, units = contents.labels_of(variable), contents.units_of(variable)
+        columns = range(variable.width)
         if variable.width == 1:
             labels = [variable.leaf if leaves[variable.leaf] == 1 else variable.path]
         elif (

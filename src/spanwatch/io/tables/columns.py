@@ -12,11 +12,11 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.io import limits
-from spanwatch.io.axis import is_ramp, is_time_name, suggests_time
+from spanwatch.io.axis import is_ramp, is_time_name, median, suggests_time
 from spanwatch.io.tables.cells import VALUES, Kind, decimal_mark, kind_of, moment, number, seconds, text_of
 from spanwatch.io.tables.layout import Layout, Row
 from spanwatch.io.times import is_day_first
-from spanwatch.io.units import is_temperature, is_unit, size_in, split_unit, words
+from spanwatch.io.units import is_temperature, is_unit, split_unit, words
 
 Role = Literal["channel", "time", "counter", "status", "text", "empty"]
 
@@ -26,10 +26,11 @@ _COUNTER = re.compile(
 )
 _STATUS_WORD = re.compile(
     r"valid|status|state|flags?|quality|errors?|alarms?\w*|marker|events?|comments?|notes?|remarks?|labels?"
-    r"|class|target|accuracy|annotations?|trigger|crc|checksum|id|node|activity|rssi|dio|digital|sync|diag"
+    r"|class|target|accuracy|annotations?|trigger|crc|checksum|id|activity|rssi|dio|digital|sync|diag"
 )
 _CALENDAR = re.compile(r"year|month|day|hours?|minutes?|seconds?|ms|us|milliseconds?|jahr|monat|tag")
 _RATE = re.compile(r"fs|sampl(e|ing) ?(rate|freq|frequency)( hz)?")
+_SOURCE_WORDS = {"sensor", "channel", "node", "axis", "id"}
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]*+ ?((?![eE][+-]?\d)[^\d\s:/-]\S*)")
 _NOT_DATA = re.compile(r"(?i)\s*([#%;*/]|(total|sum|mean|average|avg|min|max|rms|std|peak|count|end)\w*\b)")
 
@@ -148,47 +149,61 @@ def _row_names(layout: Layout, kind: Kind) -> bool:
 
 
 def _role(column: Column, columns: Sequence[Column]) -> Role:
-    if column.kind in ("date", "clock"):
+    """A name alone seldom decides: the opening values must bear it out."""
+    if column.kind != "number":
+        is_spare = not column.name or _names_a_status(column) or _is_labview_time(column)
+        if column.kind == "empty":
+            return "empty" if is_spare else "channel"
+        return "text" if column.kind == "text" else "time"
+    is_heat = is_temperature(column.name, column.unit)
+    if not (is_heat and column.unit) and (is_time_name(column.name) or _is_labview_time(column)):
         return "time"
-    if column.kind == "text":
-        return "text"
-    spoken = " ".join(words(column.name))
-    is_status = any(map(_STATUS_WORD.fullmatch, spoken.split())) and not size_in(column.unit, "acceleration")
     values = column.opening[np.isfinite(column.opening)]
-    if column.kind == "empty":
-        return "empty" if is_status or not column.name or spoken == "x value" else "channel"
-    if is_temperature(column.name, column.unit) and column.unit:
+    if is_heat or not len(values):
         return "channel"
-    if is_time_name(column.name) or spoken == "x value":
+    spoken, whole = " ".join(words(column.name)), not (values % 1).any()
+    rises = values[-1] > values[0] and 10 * int((values[1:] < values[:-1]).sum()) < len(values)
+    if (rises and suggests_time(column.name, column.unit)) or (whole and _CALENDAR.fullmatch(spoken)):
         return "time"
-    if not len(values) or is_temperature(column.name, column.unit):
-        return "channel"
-    whole = not (values % 1).any()
-    rises = 10 * int((values[1:] < values[:-1]).sum()) < len(values)
-    if rises and suggests_time(column.name, column.unit):
-        return "time"
-    if whole and _CALENDAR.fullmatch(spoken):
-        return "time"
-    if (
-        whole
-        and rises
-        and (column.unit == "RN" or not is_unit(column.unit or ""))
-        and (values[-1] > values[0] or len(values) == 1)
-    ):
-        if column.name and _COUNTER.fullmatch(spoken) and not column.name[-1].isdigit():
-            return "counter"
-        if (np.diff(values) == 1).all() and len(values) >= (16 if column.name else 3):
-            return "counter"
-    if whole and (is_status or column.states_rate) and (not column.unit or spoken == "rssi" or not is_status):
+    if whole and rises and _counts(column, values):
+        return "counter"
+    if whole and (column.states_rate or (_names_a_status(column) and _holds_a_status(column, values))):
         return "status"
-    leads = all(
-        other.kind not in VALUES or (other.opening == np.floor(other.opening)).all()
-        for other in columns[: column.index]
-    )
-    has_company = any(other.kind == "number" for other in columns[column.index + 1 :])
-    if rises and (spoken == "t" or (leads and has_company and not column.unit)) and is_ramp(values):
+    if rises and (spoken == "t" or _could_be_unnamed_time(column, columns)) and is_ramp(values):
         return "time"
     return "channel"
+
+
+def _is_labview_time(column: Column) -> bool:
+    return column.name == "X_Value"
+
+
+def _names_a_status(column: Column) -> bool:
+    spoken = words(column.name)
+    return column.name.lower() == "node" or any(map(_STATUS_WORD.fullmatch, spoken))
+
+
+def _holds_a_status(column: Column, values: np.ndarray) -> bool:
+    """A converter's counts are whole numbers too, but take many values."""
+    if _STATUS_WORD.fullmatch(column.name.lower()):
+        return True
+    return not is_unit(column.unit or "") and len(set(values.tolist())) <= 4
+
+
+def _counts(column: Column, values: np.ndarray) -> bool:
+    if column.unit != "RN" and is_unit(column.unit or ""):  # RN is Campbell's record number
+        return False
+    steps = np.diff(values)
+    if column.name and not column.name[-1].isdigit() and _COUNTER.fullmatch(" ".join(words(column.name))):
+        return bool(np.mean(steps == median(steps)) > 0.6)
+    return bool((steps == 1).all()) and len(values) >= (16 if column.name else 3)
+
+
+def _could_be_unnamed_time(column: Column, columns: Sequence[Column]) -> bool:
+    """Nothing but text and counters comes before it, and a signal comes after."""
+    before = (other.opening for other in columns[: column.index] if other.kind in VALUES)
+    leads = all((values == np.floor(values)).all() for values in before)
+    return leads and not column.unit and any(other.kind == "number" for other in columns[column.index + 1 :])
 
 
 def parse_rows(rows: Sequence[Row], columns: Sequence[Column], wanted: Sequence[Column]) -> Chunk:
@@ -203,7 +218,7 @@ def parse_rows(rows: Sequence[Row], columns: Sequence[Column], wanted: Sequence[
     blanks, is_timed = 0, any(column.role in ("time", "counter") for column in columns)
     for row in rows:
         if not any(map(text_of, row)):
-            blanks += not is_timed and len(row) > max(numeric[-1].index, 1)
+            blanks += not is_timed and (len(row) > numeric[-1].index or len(columns) == 1)
             continue
         if blanks > 1:  # one blank row is layout, but a run of them is a dropout
             kept += [[math.nan] * len(wanted)] * blanks
@@ -260,13 +275,7 @@ def _is_data(row: Row, first: Column, numeric: Sequence[Column]) -> bool:
 def require_wide(name: str, layout: Layout, columns: Sequence[Column]) -> None:
     """Refuses a table whose rows take turns among sensors, which would read as one jumbled channel."""
     for column in columns:
-        if column.role in ("text", "status") and {*words(column.name)} & {
-            "sensor",
-            "channel",
-            "node",
-            "axis",
-            "id",
-        }:
+        if column.role in ("text", "status") and _SOURCE_WORDS.intersection(words(column.name)):
             labels = [text_of(row[column.index]) for row in layout.opening if column.index < len(row)]
             changes = sum(a != b for a, b in itertools.pairwise(labels))
             if 3 * changes > len(labels) >= 3 * len(set(labels)) > 3:

@@ -19,7 +19,7 @@ from spanwatch.io.tables.cells import MISSING, VALUES, kind_of
 from spanwatch.io.tables.columns import Chunk, Column, parse_rows
 from spanwatch.io.tables.layout import NoTableError, Row, find_layout, spread
 from spanwatch.io.tables.table import Table
-from spanwatch.io.text import encoding_of
+from spanwatch.io.text import encoding_of, whole_lines
 
 SEPARATORS = (",", "\t", ";", "|", " ")
 
@@ -71,8 +71,7 @@ class TextTable(Table):
         with opened(path) as source:
             head = source.read(_HEAD)
             whole = len(head) < _HEAD
-        ends = head if whole or b"\0" in head[:99] else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
-        self._encoding = encoding_of(ends if b"\0" in head[:99] else ends.rstrip(_PADDING) or b" ")
+        self._encoding = encoding_of(whole_lines(head, is_all=whole))
         is_old_mac = head.count(b"\r", 0, 4096) > 1 + 3 * head.count(b"\n", 0, 4096)
         self._recoded = is_old_mac or self._encoding in ("utf_16", "utf_32")
         lines = self._head_lines(head, whole)
@@ -98,6 +97,7 @@ class TextTable(Table):
         self._padded = separator == " " or bool(re.search(rf" [\n{re.escape(separator)}]", opening))
         self._padded |= b"\r\r\n" in head[:4096] or "\n\n" in opening
         self._small = whole
+        self._missing_words = list({cell for row in layout.sample for cell in row}.intersection(MISSING))
         if separator == "," and _has_split_decimals(
             layout.sample, len(layout.headings), lines[layout.start - 1]
         ):
@@ -193,7 +193,7 @@ class TextTable(Table):
                 columns=None if len(parsed) == len(self.columns) else sorted(parsed),
                 missing_columns="insert",
                 decimal_comma=any(column.decimal == "," for column in wanted),
-                null_values=[word for word in MISSING if word in self._missing_words()] or None,
+                null_values=self._missing_words or None,
             )
         except pl.exceptions.PolarsError:
             return None
@@ -203,9 +203,6 @@ class TextTable(Table):
         guard = [column for column in parsed.values() if column not in wanted and column.index not in numbers]
         values = values_of([frame[str(column.index)] for column in (*wanted, *guard)], [*wanted, *guard])
         return None if values is None else values[:, : len(wanted)]
-
-    def _missing_words(self) -> set[str]:
-        return {cell for row in self.layout.sample for cell in row}
 
 
 def _read_to_line_end(source: IO[Any], size: int) -> tuple[bytes, int]:
@@ -241,9 +238,8 @@ def _separator(lines: list[str]) -> str:
 
     def score(separator: str) -> int:
         cells = (cell for line in sample for cell in split(line, separator))
-        return sum(len(cell.replace(" ", "")) + 1 for cell in cells if kind_of(cell) in VALUES) - 2 * (
-            separator == " "
-        ) * len(sample)
+        covered = sum(len(cell.replace(" ", "")) + 1 for cell in cells if kind_of(cell) in VALUES)
+        return covered - (2 * len(sample) if separator == " " else 0)  # spaces also pad, and part dates
 
     return max(present, key=score)
 
