@@ -192,9 +192,12 @@ def test_refit_learns_only_what_is_confirmed_and_keeps_the_earlier_model(make_si
 
     growth = refit(site, until="2024-01-20", jobs=1)
     assert (growth.earlier.summary.recordings, growth.model.summary.recordings) == (40, 60)
-    assert growth.kept_as.read_bytes() == before
+    assert (growth.kept_as.read_bytes(), growth.called_damaged) == (before, 20)
     write_rows(tmp_path / "incoming" / named(24 * 24), 24, shift=4)
     found = once(site)
     assert (found[named(24 * 23)].verdict, found[named(24 * 24)].verdict) == ("damaged", "healthy")
-    assert refit(site, until="2024-01-22", jobs=1).kept_as.name == "span.v2.spanwatch"
+    more = write_rows(tmp_path / "winter" / named(9000), 99)
+    assert main(["refit", str(tmp_path / "site.toml"), "--jobs", "1", "--healthy", str(more.parent)]) == 0
+    assert spanwatch.load(tmp_path / "span.v2.spanwatch").summary.recordings == 60
+    assert spanwatch.load(model_file).summary.recordings == 61
     assert growth.kept_as.read_bytes() == before

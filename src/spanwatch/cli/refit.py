@@ -2,24 +2,25 @@
 
 example:
   spanwatch refit site.toml --structure "Joint 3" --from 2025-12-01 --until 2026-02-28
-  spanwatch refit site.toml winter/ --structure "Joint 3"
+  spanwatch refit site.toml --structure "Joint 3" --healthy winter/
 """
 
 import argparse
 
-from spanwatch.cli import monitoring, options, printing
+from spanwatch.cli import learnt, monitoring, options, printing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     monitoring.add_site(parser)
-    parser.add_argument(
-        "inputs",
-        nargs="*",
-        metavar="INPUT",
-        help="files, folders or manifests (default: the structure's own)",
-    )
     monitoring.add_structure(parser)
     monitoring.add_period(parser)
+    parser.add_argument(
+        "--healthy",
+        nargs="+",
+        default=(),
+        metavar="INPUT",
+        help="these files, folders or manifests, not stored ones",
+    )
     options.add_jobs(parser)
 
 
@@ -28,14 +29,16 @@ def run(args: argparse.Namespace) -> int:
 
     site = read_site(args.site)
     structure = site.named(args.structure)
-    growth = refit(site, structure.name, args.inputs, since=args.since, until=args.until, jobs=args.jobs)
-    summary = growth.model.summary
+    growth = refit(site, structure.name, args.healthy, since=args.since, until=args.until, jobs=args.jobs)
+    learnt.print_model(growth.model, structure.model)
     printing.say(
-        f"{structure.name}: the baseline has grown from {growth.earlier.summary.recordings:,} "
-        f"to {summary.recordings:,} recordings. The earlier model is kept as {growth.kept_as}."
+        f"{structure.name}: the baseline has grown from {growth.earlier.summary.recordings:,} to "
+        f"{growth.model.summary.recordings:,} recordings. The earlier model is kept as {growth.kept_as}."
     )
-    for note in (*summary.notes, *summary.left_out.values()):
-        printing.say(note)
+    if growth.called_damaged:
+        printing.say(
+            f"Of those added, {growth.called_damaged:,} had been called damaged; their like now pass."
+        )
     if any(each.structure == structure.name and each.status == "alarm" for each in read_status(site)):
         printing.say("Its alarm is still on; `spanwatch reset` ends it.")
     return 0

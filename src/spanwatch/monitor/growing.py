@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,15 @@ from spanwatch.monitor.site import Site, Structure
 
 @dataclass(frozen=True)
 class Growth:
-    """The model now in use, the earlier one, and the file in which that is kept."""
+    """The model now in use, the earlier one, and the file in which that is kept.
+
+    `called_damaged` counts the stored results of the confirmed period that had that verdict.
+    """
 
     model: Model
     earlier: Model
     kept_as: Path
+    called_damaged: int
 
 
 def refit(
@@ -44,21 +48,24 @@ def refit(
     if not inputs and until is None:
         raise SettingError(
             "Say which recordings you confirm as healthy: give --until (and --from) for a period of the "
-            "structure's history, or name the files."
+            "structure's history, or name the files with --healthy."
         )
     earlier = load(structure.model)
     options = reading_options(structure, jobs)
+    called_damaged = 0
     if inputs:
         options.update({"since": since, "until": until})
     else:
         chosen = history.select(site, structure.name, since=since, until=until)
         inputs = _stored_entries(site, structure, chosen, structure.timezone or earlier.pipeline.timezone)
+        with connect(site.database) as db:
+            called_damaged = history.count(db, replace(chosen, verdict="damaged"))
     model = earlier.refit(list(inputs), **options)
     kept_as = next(path for number in count(1) if not (path := _kept(structure.model, number)).exists())
     with io.atomic(kept_as) as draft:
         shutil.copyfile(structure.model, draft)
     model.save(structure.model)
-    return Growth(model, earlier, kept_as)
+    return Growth(model, earlier, kept_as, called_damaged)
 
 
 def kept_models(model_file: Path) -> list[Path]:
