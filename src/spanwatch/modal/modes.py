@@ -23,7 +23,7 @@ _SAME_SHAPE = 0.8  # modal assurance criterion (MAC)
 _MATCHING_SHAPE = 0.6
 _ENOUGH_WINDOWS = 6
 _MOST_WANDER = 0.07  # of a frequency between recordings; a load's own rhythm wanders more
-_REACH = 60  # most bands either side of a peak that a fit uses
+_REACH = 12  # points either side of a peak that a fit uses; for a broad peak each joins several bands
 
 
 @dataclass(frozen=True)
@@ -44,20 +44,18 @@ class ModeSet(Stored):
         if not seen.any():
             return ()
         known_hz, damping = self.frequencies_hz[seen], self.damping[seen]
-        shapes = self.shapes[seen][:, usable] / lengths[seen, None]
-        matrices, centres = observation.matrices(usable), observation.centres_hz
-        spectra = _modal_spectra(matrices, known_hz, shapes)
-        low, high = _territories(known_hz, shapes, *np.outer(_SEARCHED, known_hz))
+        shapes = self.shapes[seen] * usable / lengths[seen, None]
+        filters = _filters(known_hz, shapes) * usable
+        spectra = np.maximum(observation.filtered(filters), 1e-200)
+        low, high = _territories(known_hz, filters @ shapes.T, *np.outer(_SEARCHED, known_hz))
         peaks = _strongest(spectra, observation, known_hz, damping, low, high)
-        found = _fit(spectra, observation, peaks, known_hz * damping, low, high)
+        found = _fit(spectra, observation, peaks, known_hz * damping, (low, high), steps=5)
 
-        near = (
-            np.abs(centres - found.frequencies_hz[:, None])
-            <= (found.frequencies_hz * found.damping + observation.widths_hz[peaks])[:, None]
-        )
-        at_peaks = np.tensordot(near, matrices, 1)
+        reach_hz = found.frequencies_hz * found.damping + observation.widths_hz[peaks]
+        near = np.abs(observation.centres_hz - found.frequencies_hz[:, None]) <= reach_hz[:, None]
         # The motion that goes with the modal coordinate: its shape, even beside a stronger mode.
-        motion = (at_peaks @ _filters(known_hz, shapes)[..., None])[..., 0]
+        at_peaks = np.where(np.outer(usable, usable), observation.summed(near), 0)
+        motion = (at_peaks @ filters[..., None])[..., 0]
         assurance = np.sum(motion * shapes, axis=1) ** 2 / (np.sum(motion**2, axis=1) + 1e-300)
         kept = (found.evidence > 6) & (assurance > _MATCHING_SHAPE) & (found.damping < _MOST_DAMPING)
         kept &= (found.frequencies_hz > low) & (found.frequencies_hz < high)
@@ -68,14 +66,14 @@ class ModeSet(Stored):
 def identify_modes(parts: Sequence[Observation]) -> ModeSet:
     """The clearest resonances that like recordings share, at most `MOST_MODES`; none if no peak is clear."""
     observation = sum(parts[1:], parts[0])
-    matrices = observation.matrices()
     peaks, shapes, half_widths_hz = clear_peaks(parts, most=MOST_MODES)
     if not len(peaks):
         return ModeSet(np.empty(0), np.empty(0), np.empty((0, observation.channels)))
     peaks_hz = observation.centres_hz[peaks]
-    spectra = _modal_spectra(matrices, peaks_hz, shapes)
-    low, high = _territories(peaks_hz, shapes, peaks_hz / 1.5, peaks_hz * 1.5)
-    found = _fit(spectra, observation, peaks, half_widths_hz, low, high)
+    filters = _filters(peaks_hz, shapes)
+    low, high = _territories(peaks_hz, filters @ shapes.T, peaks_hz / 1.5, peaks_hz * 1.5)
+    spectra = np.maximum(observation.filtered(filters), 1e-200)
+    found = _fit(spectra, observation, peaks, half_widths_hz, (low, high), steps=12)
     kept = (found.evidence > 15) & (found.damping > _LEAST_DAMPING) & (found.damping < _MOST_DAMPING)
     kept &= (found.frequencies_hz > low) & (found.frequencies_hz < high)
     # Two summits of one broad peak end in one fit: keep the better.
@@ -124,18 +122,14 @@ def _filters(frequencies_hz: np.ndarray, shapes: np.ndarray) -> np.ndarray:
     return np.linalg.solve(unwanted, shapes[..., None])[..., 0]
 
 
-def _modal_spectra(matrices: np.ndarray, frequencies_hz: np.ndarray, shapes: np.ndarray) -> np.ndarray:
-    filters = _filters(frequencies_hz, shapes)
-    products = (filters[:, :, None] * filters[:, None]).reshape(len(filters), -1)
-    return np.maximum(products @ matrices.reshape(len(matrices), -1).T, 1e-200)
-
-
 def _territories(
-    frequencies_hz: np.ndarray, shapes: np.ndarray, low: np.ndarray, high: np.ndarray
+    frequencies_hz: np.ndarray, gains: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Narrow each mode's range to halfway to any mode that its filter cannot shut out."""
-    passed = (_filters(frequencies_hz, shapes) @ shapes.T) ** 2
-    alike = passed > 0.1 * np.diag(passed)[:, None]
+    """Narrow each mode's range to halfway to any mode that its filter cannot shut out.
+
+    `gains` is (filters, modes).
+    """
+    alike = gains**2 > 0.1 * gains.diagonal()[:, None] ** 2
     halfway = np.sqrt(np.outer(frequencies_hz, frequencies_hz))
     return (
         np.maximum(low, np.max(halfway * np.tril(alike, -1), axis=1)),
@@ -152,15 +146,17 @@ def _strongest(
     high: np.ndarray,
 ) -> np.ndarray:
     """The band of each mode's peak, after smoothing over the width that the peak is known to have."""
-    centres, widths_hz = observation.centres_hz, observation.widths_hz
+    centres = observation.centres_hz
+    firsts, lasts = np.minimum(np.searchsorted(centres, [low, high]), len(centres) - 1)
+    spreads = np.maximum(known_hz * damping / observation.widths_hz[(firsts + lasts) // 2], 0.5)
+    # Of two peaks that are about as strong, take the one nearer the baseline's.
+    favoured = spectra / (1 + ((np.log(centres) - np.log(known_hz)[:, None]) / 0.1) ** 2)
     peaks = []
-    for spectrum, hz, ratio, lowest, highest in zip(spectra, known_hz, damping, low, high, strict=True):
-        first, last = np.minimum(np.searchsorted(centres, [lowest, highest]), len(centres) - 1)
-        near = slice(first, last + 1)
-        spread = max(hz * ratio, widths_hz[first] / 2)
-        kernel = 1 / (1 + ((centres[near, None] - centres[near]) / spread) ** 2) ** 2
-        closeness = 1 / (1 + (np.log(centres[near] / hz) / 0.1) ** 2)
-        peaks.append(first + np.argmax(closeness * (kernel @ spectrum[near]) / kernel.sum(axis=1)))
+    for spectrum, first, last, spread in zip(favoured, firsts, lasts, spreads, strict=True):
+        kernel = (1 + (np.arange(-20, 21) / spread) ** 2) ** -2
+        start = max(first - 20, 0)
+        smooth = np.convolve(spectrum[start : last + 21], kernel)[20 + first - start :]
+        peaks.append(first + smooth[: last + 1 - first].argmax())
     return np.array(peaks)
 
 
@@ -169,21 +165,28 @@ def _fit(
     observation: Observation,
     peaks: np.ndarray,
     half_widths_hz: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
+    territories_hz: tuple[np.ndarray, np.ndarray],
+    *,
+    steps: int,
 ) -> Resonances:
-    centres, resolution_hz = observation.centres_hz, observation.widths_hz[peaks]
-    reach = np.clip(5 * half_widths_hz / resolution_hz, 4, _REACH)
-    steps = np.arange(-int(reach.max()), int(reach.max()) + 1)
-    wanted = peaks[:, None] + steps
-    bands = np.clip(wanted, 0, len(centres) - 1)
-    inside = (centres[bands] > low[:, None]) & (centres[bands] < high[:, None]) | (np.abs(steps) <= 1)
-    used = inside & (bands == wanted) & (np.abs(steps) <= reach[:, None])
+    """Fit out to five half-widths from each peak, within its territory."""
+    edges_hz, counts, widths_hz = observation.edges_hz, observation.counts, observation.widths_hz[peaks]
+    reach = np.maximum(5 * half_widths_hz / widths_hz, 4)
+    joined = np.minimum(np.ceil(reach / (_REACH + 0.5)), 7).astype(int)[:, None]
+    points = np.arange(-_REACH, _REACH + 2)
+    bounds = (peaks[:, None] + points * joined - joined // 2).clip(0, len(counts))
+    centres_hz = (edges_hz[bounds[:, 1:]] + edges_hz[bounds[:, :-1]]) / 2
+    flat = (bounds + len(counts) * np.arange(len(peaks))[:, None]).ravel()
+    totals = np.add.reduceat(np.append(spectra * counts, 0), flat).reshape(bounds.shape)[:, :-1]
+    joined_counts = np.diff(observation.edges[bounds]) * observation.windows
+    away, (low, high) = np.abs(points[:-1]), territories_hz
+    inside = (centres_hz > low[:, None]) & (centres_hz < high[:, None]) | (away <= 1)
     return fit_resonances(
-        np.take_along_axis(spectra, bands, axis=1),
-        observation.counts[bands] * used,
-        centres[bands],
-        start_hz=centres[peaks],
+        totals / np.maximum(joined_counts, 1),
+        joined_counts * (inside & (away * joined <= reach[:, None])),
+        centres_hz,
+        start_hz=observation.centres_hz[peaks],
         half_widths_hz=half_widths_hz,
-        resolution_hz=resolution_hz,
+        resolution_hz=widths_hz * joined[:, 0],
+        steps=steps,
     )

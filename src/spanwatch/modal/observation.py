@@ -55,6 +55,15 @@ class Observation(Stored):
         """(bands, usable channels, usable channels) of mean power in a bin."""
         return self._unpacked(self.power / self.counts[:, None], usable)
 
+    def filtered(self, weights: np.ndarray) -> np.ndarray:
+        """(filters, bands) of the mean power of sums of the channels, for (filters, channels) of weights."""
+        rows, columns = _pairs(self.channels)
+        return (weights[:, rows] * weights[:, columns] * (2 - (rows == columns))) @ self.power.T / self.counts
+
+    def summed(self, bands: np.ndarray) -> np.ndarray:
+        """(sums, channels, channels) of total power, for (sums, bands) of masks."""
+        return self._unpacked(bands @ self.power, None).astype(float)
+
     def between(
         self, edges_hz: np.ndarray, usable: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -90,23 +99,37 @@ def observe(spectra: np.ndarray, rate_hz: float, length: int) -> Observation:
     per_octave = 128 if channels <= 12 else 64 if channels <= 32 else 32
     # With windows innermost, a band of a channel is one real vector, and each matrix one product.
     values = np.ascontiguousarray(spectra.transpose(1, 2, 0), dtype=np.complex64).view(np.float32)
-    rows, columns = np.triu_indices(channels)
-    blocks, edges = [np.empty((0, len(rows)), np.float32)], [np.array([1])]
+    blocks, edges = [np.empty((0, channels * (channels + 1) // 2), np.float32)], [np.array([1])]
     start, width = 1, 1
     while (bands := (min(2 * per_octave * width, bins) - start) // width) > 0:
         stop = start + bands * width
         vectors = values[:, start:stop].reshape(channels, bands, 2 * windows * width).transpose(1, 0, 2)
         with np.errstate(invalid="ignore", over="ignore"):  # a broken channel spoils only its own pairs
-            blocks.append((vectors @ vectors.transpose(0, 2, 1))[:, rows, columns])
+            blocks.append(_products(vectors))
         edges.append(np.arange(start + width, stop + 1, width))
         start, width = stop, 2 * width
-    power = np.nan_to_num(np.concatenate(blocks), nan=0, posinf=0, neginf=0)
+    power = np.concatenate(blocks)
+    power[~np.isfinite(power)] = 0
     return Observation(power, np.concatenate(edges).astype(np.int32), rate_hz / length, windows)
+
+
+def _products(vectors: np.ndarray) -> np.ndarray:
+    """(bands, channels, values) -> (bands, pairs). For a few long vectors, dot products are the quicker."""
+    _, channels, values = vectors.shape
+    if values > 12 * channels and channels <= 12:
+        return np.hstack([np.vecdot(vectors[:, row, None], vectors[:, row:]) for row in range(channels)])
+    rows, columns = _pairs(channels)
+    return (vectors @ vectors.mT)[:, rows, columns]
+
+
+@cache
+def _pairs(channels: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(channels)
 
 
 @cache
 def _pair_numbers(channels: int) -> np.ndarray:
-    rows, columns = np.triu_indices(channels)
+    rows, columns = _pairs(channels)
     numbers = np.empty((channels, channels), int)
     numbers[rows, columns] = numbers[columns, rows] = np.arange(len(rows))
     return numbers

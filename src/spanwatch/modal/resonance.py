@@ -12,7 +12,7 @@ import numpy as np
 from spanwatch import dsp
 
 _TERMS = 8
-_STEPS = 8
+_CAUTION = 0.1 * np.eye(4)
 _LARGEST_STEP = np.array([1.0, 1.0, 0.7, 1.5])
 
 
@@ -33,13 +33,15 @@ def fit_resonances(
     start_hz: np.ndarray,
     half_widths_hz: np.ndarray,
     resolution_hz: np.ndarray,
+    steps: int,
 ) -> Resonances:
     """Fit one resonance on a flat floor to each row, starting from `start_hz` and `half_widths_hz`.
 
     The first three are (peaks, bands): mean power, the spectral values behind it (0 to leave a band out)
     and frequency. `resolution_hz` is the width of a band at each peak.
     """
-    power = power / np.max(power * (counts > 0), axis=1, keepdims=True) + 1e-12
+    power = power * (counts > 0)
+    power = power / np.max(power, axis=1, keepdims=True) + 1e-12
     offsets = (centres_hz - start_hz[:, None]) / resolution_hz[:, None]
     widths = np.maximum(half_widths_hz / resolution_hz, 0.1)
     # A load that repeats itself draws a comb of lines over a broad peak: do not settle on one of them.
@@ -48,17 +50,15 @@ def fit_resonances(
     # Log of the area, centre, log of the half-width, log of the floor; frequencies are in bands.
     state = np.column_stack([np.log(np.pi * widths + 1), 0 * widths, np.log(widths), np.log(floor / 2)])
     reach = np.max(np.abs(offsets) * (counts > 0), axis=1)
-    for _ in range(_STEPS):
+    lowest, highest, limits = np.full_like(state, -50), np.full_like(state, 50), _LARGEST_STEP + 0 * state
+    lowest[:, 1], highest[:, 1], limits[:, 1] = -reach, reach, 0.5 + widths
+    lowest[:, 2], highest[:, 2] = np.log(narrowest), np.log(np.maximum(reach + 1, widths))
+    for _ in range(steps):  # Fisher scoring
         expected, slopes = _expected(state, offsets)
         weighted = slopes * counts[:, None]
-        information = weighted @ slopes.transpose(0, 2, 1) + 0.1 * np.eye(4)
-        step = np.linalg.solve(information, weighted @ np.minimum(power / expected - 1, 5)[..., None])[..., 0]
-        limits = _LARGEST_STEP * np.ones_like(step)
-        limits[:, 1] = 0.5 + np.exp(state[:, 2])
-        state += np.clip(step, -limits, limits)
-        state[:, 1] = np.clip(state[:, 1], -reach, reach)
-        state[:, 2] = np.log(np.clip(np.exp(state[:, 2]), narrowest, np.maximum(reach + 1, widths)))
-    expected, _ = _expected(state, offsets)
+        errors = np.minimum(power / expected - 1, 5)[..., None]
+        step = np.linalg.solve(weighted @ slopes.mT + _CAUTION, weighted @ errors)[..., 0]
+        state = (state + step.clip(-limits, limits)).clip(lowest, highest)
     flat = np.sum(counts * power, axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
     evidence = np.sum(counts * (np.log(flat / expected) + power / flat - power / expected), axis=1)
     frequencies = np.maximum(start_hz + state[:, 1] * resolution_hz, resolution_hz / 2)
@@ -73,24 +73,28 @@ def _expected(state: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.nd
     peak = 2 * area * np.maximum(value.real, 0)
     expected = peak + floor
     slope *= 4 * np.pi * area
-    slopes = np.stack([peak, slope.imag, slope.real * width, floor + 0 * peak], axis=1)
-    return expected, slopes / expected[:, None]
+    slopes = np.array([peak, slope.imag, slope.real * width, expected - peak]) / expected
+    return expected, slopes.swapaxes(0, 1)
 
 
 def _through_window(decay: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The integral of exp(-decay lag) times the window's autocorrelation, and its slope in `decay`."""
-    angles, weights = _window_cosines()
-    inverse = 1 / (decay[..., None] ** 2 + angles**2)
-    both = np.column_stack([weights, weights * angles * (-1) ** np.arange(_TERMS)])
-    (near, far), (near_2, far_2) = np.moveaxis(inverse @ both, -1, 0), np.moveaxis(inverse**2 @ both, -1, 0)
+    squares, weights = _window_cosines()
+    inverse = 1 / (decay.ravel() ** 2 + squares)
+    near, far = (weights @ inverse).reshape(2, *decay.shape)
+    near_2, far_2 = (weights @ (inverse * inverse)).reshape(2, *decay.shape)
     end = np.exp(-decay)
     return decay * near + end * far, near - end * far - 2 * decay * (decay * near_2 + end * far_2)
 
 
 @cache
 def _window_cosines() -> tuple[np.ndarray, np.ndarray]:
-    """The window's autocorrelation, over lags from 0 to 1 window, as a sum of cosines."""
+    """The window's autocorrelation, over lags from 0 to 1 window, as a sum of cosines.
+
+    Returns their squared angles, and their weights in the integral at its near and far ends.
+    """
     window = dsp.taper(128).astype(float)
     angles = np.pi * (np.arange(_TERMS) + 0.5)
     cosines = np.cos(np.arange(128)[:, None] / 128 * angles)
-    return angles, np.linalg.lstsq(cosines, np.correlate(window, window, "full")[127:])[0]
+    weights = np.linalg.lstsq(cosines, np.correlate(window, window, "full")[127:])[0]
+    return angles[:, None] ** 2, np.array([weights, weights * angles * (-1) ** np.arange(_TERMS)], complex)
