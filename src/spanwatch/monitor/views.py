@@ -155,10 +155,12 @@ def _results_table(
                 Badge(found["verdict"]),
                 None if found["score"] is None else f"{found['score']:.2f}",
                 None if found["p_value"] is None else f"{found['p_value']:.2g}",
-                found["reason"],
+                found["reason"] if found["verdict"] == "inconclusive" else None,
             )
         )
-    return Table(("Time", "Report", "Verdict", "Score", "p-value", "Reason"), rows)
+    header = ("Time", "Report", "Verdict", "Score", "p-value", "Why not judged")
+    width = len(header) - (not any(row[-1] for row in rows))
+    return Table(header[:width], [row[:width] for row in rows])
 
 
 def _charts(shown: Sequence[dict[str, Any]], total: int, structure: Structure) -> Iterator[Chart]:
