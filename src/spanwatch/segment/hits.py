@@ -61,7 +61,7 @@ def cut_hits(recording: Recording, *, length_s: float) -> Iterator[Cut]:
     frames = _frames(recording, loudness)
     if not len(frames):
         raise InputError(_why_no_hit(recording.name, loudness.power))
-    return _cuts(recording, loudness, frames, max(1, round(length_s * _rate(recording))))
+    return _cuts(recording, loudness, frames, max(loudness.frame, round(length_s * _rate(recording))))
 
 
 def _rate(recording: Recording) -> float:
@@ -101,7 +101,7 @@ def _why_no_hit(name: str, power: np.ndarray) -> str:
 
 
 def _places(loudness: Envelope, frames: np.ndarray) -> _Places:
-    breaks = np.concatenate([[-1], np.flatnonzero(np.isnan(loudness.power)), [len(loudness.power) + 1]])
+    breaks = np.concatenate([[-1], np.flatnonzero(np.isnan(loudness.power)), [len(loudness.power)]])
     following = np.searchsorted(breaks, frames)
     quiet, end = breaks[following - 1] + 1, breaks[following]
     # Only the last third of the time since the previous hit counts as a pause.
@@ -127,10 +127,11 @@ def _cuts(recording: Recording, loudness: Envelope, frames: np.ndarray, length: 
         starts, heard = np.zeros((2, len(batch)), int)
         for row, (first, peak, piece) in enumerate(batch):
             earliest = max(0, peak - first - search)
-            start = max(0, earliest + _onset(piece[earliest : peak - first]) - lead)
-            hit, pause = piece[start : start + length], piece[: max(0, start - guard)][-length:]
-            starts[row], heard[row] = first + start, len(hit)
-            np.subtract(hit, hit.sum() / len(hit), out=samples[row, : len(hit)])
+            start = earliest + _onset(piece[earliest : peak - first]) - lead
+            late = max(0, -start)  # a file that begins with the hit lacks the lead
+            hit, pause = piece[start + late : start + length], piece[: max(0, start - guard)][-length:]
+            starts[row], heard[row] = first + start + late, late + len(hit)
+            np.subtract(hit, hit.sum() / len(hit), out=samples[row, late : heard[row]])
             if len(pause) >= 2 * frame:
                 background[row] = _mirrored(pause - pause.sum() / len(pause), length)
         starts_s = starts / rate_hz + missing_s[np.searchsorted(gap_indices, starts, "right")]
@@ -138,9 +139,9 @@ def _cuts(recording: Recording, loudness: Envelope, frames: np.ndarray, length: 
 
 
 def _onset(attack: np.ndarray) -> int:
-    """Where the energy so far lags furthest behind a steady share of the peak's (Hinkley's criterion)."""
+    """Where the energy so far lags furthest behind a third of its mean rate (Hinkley's criterion)."""
     energy = np.subtract(attack[1:], attack[:-1], dtype=float) ** 2
-    return int((energy - energy.sum() / len(energy)).cumsum().argmin())
+    return int((energy - energy.sum() / (3 * len(energy))).cumsum().argmin())
 
 
 def _mirrored(pause: np.ndarray, length: int) -> np.ndarray:

@@ -69,7 +69,7 @@ class HealthyHits(Stored):
         rows = _even_sample(np.flatnonzero(_usable(features, noise, whole)), recordings)
         recordings, groups = (np.unique(own[rows], return_inverse=True)[1] for own in (recordings, groups))
         usual = features[rows, :-1].mean(axis=0)
-        noise_db = np.maximum(median(noise[rows]), usual.max() - _DYNAMIC_RANGE_DB)
+        noise_db = median(noise[rows])
         kept = features[rows].astype(np.float32)
         spread = np.hypot(kept[:, :-1].std(axis=0), 1)
         return cls(
@@ -86,7 +86,7 @@ class HealthyHits(Stored):
 
     @property
     def floor_db(self) -> np.ndarray:
-        return self.noise_db + _MARGIN_DB
+        return np.maximum(self.noise_db, self.usual_db.max() - _DYNAMIC_RANGE_DB) + _MARGIN_DB
 
     def hear(self, description: Description) -> Hearing:
         features, noise, whole = (description.arrays[name] for name in ("features", "noise", "whole"))
@@ -135,11 +135,14 @@ class HealthyHits(Stored):
     def missing_bands(self, hearing: Hearing) -> int:
         """How many of the top bands a filter has taken away, noise and all. Damage leaves the noise."""
         levels = typical(hearing.features[:, :-1])
-        gain = median((levels - self.usual_db)[: len(levels) // 2])
-        quieter = median(hearing.noise_db) - gain < self.noise_db - _MISSING_WITH_ITS_NOISE_DB
-        limit = self.usual_db - np.where(quieter, _MISSING_WITH_ITS_NOISE_DB, _MISSING_DB)
-        missing = levels - gain < np.minimum(limit, self.features[:, :-1].min(axis=0))
-        return int(np.argmin(missing[::-1]))
+        lost, noise_lost = self.usual_db - levels, self.noise_db - median(hearing.noise_db)
+        lower = slice(len(levels) // 2)
+        lost, noise_lost = lost - median(lost[lower]), noise_lost - max(median(noise_lost[lower]), 0)
+        filtered = (lost > _MISSING_DB) | (noise_lost > _MISSING_WITH_ITS_NOISE_DB)
+        audible = self.usual_db > self.floor_db + _SWELL_DB
+        unheard_of = lost > np.maximum(_MISSING_WITH_ITS_NOISE_DB, 3 * self.spread_db)
+        count = int(np.argmin(np.where(audible, unheard_of & filtered, lost > _MARGIN_DB)[::-1]))
+        return count if audible[len(levels) - count :].sum() > 1 else 0
 
     def _retuned(self, features: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
         """Undoes a small shift of all frequencies together, which is the weather's doing."""

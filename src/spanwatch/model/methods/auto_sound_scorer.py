@@ -113,7 +113,7 @@ class SoundScorer(Scorer):
     def _obstacle(self, description: Description, hearing: Hearing) -> str | None:
         if not description.arrays["whole"].any():
             return "Its hits are cut off while they still ring; leave half a second after each hit."
-        if (count := self.healthy.missing_bands(hearing)) > 1:
+        if count := self.healthy.missing_bands(hearing):
             top = _rounded(self.healthy.centres_hz[-count])
             return (
                 f"It lacks the bandwidth of the model, with little sound above {top} Hz; "

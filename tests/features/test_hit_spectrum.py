@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from sounds import RATE, ring
+
+from spanwatch.features.hit_spectrum import ATTACK_S, RING_S, band_centres, hit_spectra
+
+BAND, LENGTH = (100.0, 8000.0), 3300
+
+
+def spectra(hits, background=None):
+    hits = np.atleast_2d(hits)[:, :LENGTH]
+    background = np.zeros_like(hits) if background is None else background
+    return hit_spectra(hits, background, np.full(len(hits), LENGTH), rate_hz=RATE, band_hz=BAND, bands=128)
+
+
+def test_white_noise_is_level_and_its_background_is_on_the_same_scale():
+    hits, background = np.random.default_rng(0).standard_normal((2, 300, LENGTH))
+    found = spectra(hits, background / 10)
+    levels, noise = (
+        10 * np.log10(np.mean(10 ** (own / 10), axis=0)) for own in (found.levels_db, found.noise_db)
+    )
+    assert np.ptp(levels) < 1.5
+    np.testing.assert_allclose(levels - noise, 20, atol=1)
+
+
+@pytest.mark.parametrize("band", [3, 60, 125])
+def test_a_tone_is_loudest_in_its_own_band(band):
+    tone = np.sin(2 * np.pi * band_centres(BAND, 128)[band] * np.arange(LENGTH) / RATE)
+    assert spectra(tone).levels_db.argmax() == band
+
+
+def test_gain_changes_nothing():
+    hit = ring(np.random.default_rng(0))
+    found = spectra(np.array([hit, 1e-4 * hit, 3e4 * hit]))
+    assert np.ptp(found.levels_db, axis=0).max() < 0.01 and np.ptp(found.dullness_db) < 0.01
+
+
+@pytest.mark.parametrize("decay_s", [0.01, 0.03, 0.3])
+def test_dullness_follows_the_energy_of_a_damped_tone(decay_s):
+    time = np.arange(LENGTH) / RATE
+    hit = np.sin(2 * np.pi * 4000 * time) * np.exp(-time / decay_s)
+    # Each stretch fades over a sixth at both ends, which leaves it about a tenth shorter at each.
+    edges = np.array([[0, ATTACK_S], [ATTACK_S, RING_S]]) @ [[0.895, 0.105], [0.105, 0.895]]
+    blow, ringing = -np.diff(np.exp(-2 * edges / decay_s))[:, 0]
+    assert spectra(hit).dullness_db[0] == pytest.approx(10 * np.log10(blow / ringing), abs=0.3)
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.25, 10])
+def test_the_clipped_share_is_measured_at_any_gain(limit):
+    hit = ring(np.random.default_rng(0))
+    share = np.mean(np.abs(hit[: RATE // 20]) > limit)
+    assert spectra(0.01 * np.clip(hit, -limit, limit)).clipped[0] == pytest.approx(share, rel=0.3, abs=0.005)
