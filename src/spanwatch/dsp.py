@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 _RESAMPLING_STEP = 1 << 16
+_VALUES_IN_CACHE = 1 << 18
 
 
 @cache
@@ -22,10 +23,16 @@ def tapered_spectra(windows: np.ndarray) -> np.ndarray:
     White noise of variance 1 has a mean power of 1 in every bin.
     """
     length = windows.shape[-1]
-    centred = windows - windows.mean(axis=-1, keepdims=True)
-    centred *= taper(length) * np.float32(length**0.5)
-    # With its default norm NumPy transforms float32 in float64, which takes four times as long.
-    return np.fft.rfft(centred, norm="ortho")
+    rows, weights = windows.reshape(-1, length), taper(length) * np.float32(length**0.5)
+    spectra = np.empty((len(rows), length // 2 + 1), np.result_type(windows.dtype, np.complex64))
+    step = max(_VALUES_IN_CACHE // length // 4, 1) * 4  # NumPy transforms four rows at a time
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        centred = part - part.mean(axis=1, keepdims=True)
+        centred *= weights
+        # With its default norm NumPy transforms float32 in float64, which takes four times as long.
+        np.fft.rfft(centred, norm="ortho", out=spectra[start : start + step])
+    return spectra.reshape(*windows.shape[:-1], length // 2 + 1)
 
 
 def resampled(blocks: Iterable[np.ndarray], from_hz: float, to_hz: float) -> Iterator[np.ndarray]:

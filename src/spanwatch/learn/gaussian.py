@@ -8,6 +8,7 @@ import numpy as np
 from spanwatch.stored import Stored
 
 _LEAST_SHRINKAGE = 1e-6
+_FEW_HOLES = 12
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,19 @@ class Gaussian(Stored):
         if not missing.any():
             return rows
         standard = np.where(missing, 0.0, (rows - self.mean) / self.scale)
+        # The expected values are those that make the distance least.
         discount = self.excess / (self.excess + self.floor)
-        for members, absent in missing_patterns(missing):
-            # The expected values are those that make the distance least.
-            axes = self.axes[:, absent]
-            pull = standard[members] @ self.axes.T
-            if absent.sum() <= len(self.excess):
-                precision = np.eye(absent.sum()) - (axes.T * discount) @ axes
-                expected = np.linalg.solve(precision, axes.T @ (pull * discount).T)
+        lost = np.flatnonzero(missing.any(axis=0))
+        axes = self.axes[:, lost]
+        precision = np.eye(len(lost)) - (axes.T * discount) @ axes
+        pulls = (standard @ self.axes.T * discount) @ axes
+        for members, absent in _holes(missing[:, lost]):
+            system = precision[absent[..., :, None], absent[..., None, :]]
+            own = pulls[members[:, None], absent]
+            if absent.ndim == 1:
+                standard[members[:, None], lost[absent]] = np.linalg.solve(system, own.T).T
             else:
-                expected = axes.T @ np.linalg.solve(np.diag(1 / discount) - axes @ axes.T, pull.T)
-            standard[np.ix_(members, absent)] = expected.T
+                standard[members[:, None], lost[absent]] = np.linalg.solve(system, own[..., None])[..., 0]
         return np.where(missing, self.mean + standard * self.scale, rows)
 
     @property
@@ -68,12 +71,20 @@ class Gaussian(Stored):
         return standard * self.floor**power + (standard @ self.axes.T * gains) @ self.axes
 
 
-def missing_patterns(missing: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each way in which rows of (rows, features) miss something: those rows' numbers, and the mask."""
+def _holes(missing: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of row numbers, with the columns that they miss: (rows, holes), or (holes,) if all alike.
+
+    Scattered cells give too many patterns to loop over, and a lost channel too large a system to repeat.
+    """
+    counts = missing.sum(axis=1)
+    for count in np.flatnonzero(np.bincount(counts)[1 : _FEW_HOLES + 1]) + 1:
+        rows = np.flatnonzero(counts == count)
+        yield rows, np.nonzero(missing[rows])[1].reshape(-1, count)
     members: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero(missing.any(axis=1)):
+    for row in np.flatnonzero(counts > _FEW_HOLES):
         members.setdefault(missing[row].tobytes(), []).append(row)
-    return ((np.array(rows), missing[rows[0]]) for rows in members.values())
+    for alike in members.values():
+        yield np.array(alike), np.flatnonzero(missing[alike[0]])
 
 
 def fit_gaussian(

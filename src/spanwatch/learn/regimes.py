@@ -10,7 +10,7 @@ from spanwatch.stored import Stored
 _MOST_REGIMES = 5
 _ROWS_FOR_A_COLUMN = 10
 _LEAST_ROWS = 40
-_ROUNDS = 4
+_ROUNDS = 3
 _FAR_OUT = 4.5  # standard deviations
 _WORTH_A_REGIME = 0.1  # gain in log likelihood for each held-out row
 _BLOCKS = 20
@@ -22,7 +22,7 @@ class Regimes(Stored):
 
     def deviates(self, rows: np.ndarray) -> np.ndarray:
         """(rows, features) -> (rows, regimes): each distance as a standard normal deviate, NaN for an empty row."""
-        return np.column_stack([_deviates(part, rows) for part in self.parts])
+        return np.column_stack([_deviates(part.squared_distance(rows), rows) for part in self.parts])
 
 
 def fit_regimes(rows: np.ndarray, count: int) -> Regimes:
@@ -31,10 +31,11 @@ def fit_regimes(rows: np.ndarray, count: int) -> Regimes:
     Rows that lie far out, such as a mode taken for another, are not learnt from.
     """
     rows = rows[~np.isnan(rows).all(axis=1)]
-    whole = _fit_robustly(rows)
+    whole = _fit_robustly(rows, rows)
     if count == 1 or not len(whole.axes):
         return Regimes((whole,))
-    along = (whole.filled(rows) - whole.mean) / whole.scale @ whole.axes[0]
+    filled = whole.filled(rows)
+    along = (filled - whole.mean) / whole.scale @ whole.axes[0]
     # Halfway between equal widths and equal numbers, so that a rare cold spell gets a slice of its own.
     even = np.quantile(along, np.linspace(0.01, 0.99, count + 1))
     member = np.searchsorted((even + np.linspace(even[0], even[-1], count + 1))[1:-1] / 2, along)
@@ -42,7 +43,7 @@ def fit_regimes(rows: np.ndarray, count: int) -> Regimes:
     for _ in range(_ROUNDS):
         sizes = np.bincount(member)
         large = np.flatnonzero(sizes >= _fewest_rows(rows))
-        parts = [_fit_robustly(rows[member == k], whole) for k in large] or [whole]
+        parts = [_fit_robustly(rows[member == k], filled[member == k]) for k in large] or [whole]
         member = _log_densities(parts, rows).argmax(axis=1)
     return Regimes(tuple(parts))
 
@@ -60,6 +61,8 @@ def count_regimes(rows: np.ndarray) -> int:
             fits.append(np.logaddexp.reduce(_log_densities(parts, rows[side]), axis=1) - np.log(len(parts)))
         if (fit := np.concatenate(fits).mean()) > best_fit + _WORTH_A_REGIME:
             best, best_fit = count, fit
+        elif count > best + 1:
+            break
     return best
 
 
@@ -67,12 +70,12 @@ def _fewest_rows(rows: np.ndarray) -> int:
     return max(_ROWS_FOR_A_COLUMN * rows.shape[1], _LEAST_ROWS)
 
 
-def _deviates(gaussian: Gaussian, rows: np.ndarray) -> np.ndarray:
+def _deviates(squares: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Wilson and Hilferty's (1931) cube root, which puts rows with more or fewer cells on one scale."""
     cells = np.sum(~np.isnan(rows), axis=1)
     freedom = np.where(cells > 0, cells, np.nan)
     variance = 2 / (9 * freedom)
-    return (np.cbrt(gaussian.squared_distance(rows) / freedom) - 1 + variance) / np.sqrt(variance)
+    return (np.cbrt(squares / freedom) - 1 + variance) / np.sqrt(variance)
 
 
 def _log_densities(parts: list[Gaussian], rows: np.ndarray) -> np.ndarray:
@@ -87,23 +90,19 @@ def _log_densities(parts: list[Gaussian], rows: np.ndarray) -> np.ndarray:
     )
 
 
-def _fit_robustly(rows: np.ndarray, start: Gaussian | None = None) -> Gaussian:
-    """Alternately fills the missing cells, sets aside the rows far out, and fits."""
-    missing = np.isnan(rows)
-    filled = start.filled(rows) if start else rows
-    kept = ~_wild_cells(filled).any(axis=1)
-    for _ in range(_ROUNDS):
-        gaussian = fit_gaussian(filled[kept if kept.mean() > 0.5 else slice(None)])
-        inside = _deviates(gaussian, rows) < _FAR_OUT
-        if np.array_equal(inside, kept) and not missing.any():
-            break
-        filled, kept = gaussian.filled(rows), inside
-    return gaussian
+def _fit_robustly(rows: np.ndarray, guess: np.ndarray) -> Gaussian:
+    """Alternately fits, fills the missing cells, and sets aside the rows far out. `guess` is a first filling."""
+    filled, kept = guess, ~_wild_cells(guess).any(axis=1)
+    for _ in range(_ROUNDS - 1):
+        gaussian = fit_gaussian(filled[kept] if kept.mean() > 0.5 else filled)
+        filled = gaussian.filled(rows)
+        kept = _deviates(gaussian.squared_distance(filled), rows) < _FAR_OUT
+    return fit_gaussian(filled[kept] if kept.mean() > 0.5 else filled)
 
 
 def _wild_cells(rows: np.ndarray) -> np.ndarray:
     """Those far beyond the bulk of their column, such as -999 for a missing value."""
-    known = np.where(np.isnan(rows).all(axis=0), 0, rows)
-    low, high = np.nanquantile(known, (0.1, 0.9), axis=0)
+    ordered, last = np.sort(rows, axis=0), np.maximum(np.sum(~np.isnan(rows), axis=0) - 1, 0)
+    low, high = np.take_along_axis(ordered, np.array([last // 10, last - last // 10]), axis=0)
     reach = np.where(high > low, 3 * (high - low), np.inf)
     return (rows < low - reach) | (rows > high + reach)

@@ -10,6 +10,7 @@ _MOST_MENDED = 0.001  # of a window's samples
 _FEWEST_CLIPPED = 5
 _FEWEST_LEVELS = 16  # a coarser signal sits at its extremes without being clipped
 _PROBES = 128
+_VALUES_IN_CACHE = 1 << 18
 _SHORTEST_FREEZE = 16
 _SPIKE_RATIO = 8.0
 _AROUND_SPIKE = np.r_[-20:-2, 3:21]
@@ -22,6 +23,12 @@ def screen(samples: np.ndarray) -> np.ndarray:
     Missing samples are interpolated in place. A few quick passes pick suspects, and only those are examined.
     """
     rows = samples.reshape(-1, samples.shape[-1])
+    step = max(_VALUES_IN_CACHE // rows.shape[1], 1)
+    faults = [_screen_rows(rows[start : start + step]) for start in range(0, len(rows), step)]
+    return np.concatenate(faults).reshape(samples.shape[:2])
+
+
+def _screen_rows(rows: np.ndarray) -> np.ndarray:
     faults = np.zeros(len(rows), np.uint8)
     top, bottom = rows.max(axis=1), rows.min(axis=1)
     for row in np.flatnonzero(~(np.isfinite(top) & np.isfinite(bottom))):
@@ -29,18 +36,21 @@ def screen(samples: np.ndarray) -> np.ndarray:
         top[row], bottom[row] = rows[row].max(), rows[row].min()
     faults[(top == bottom) & (faults == 0)] = DEAD
 
-    steps = np.diff(rows)
+    extreme = (rows == top[:, None]) | (rows == bottom[:, None])
+    steps = rows[:, 1:] - rows[:, :-1]
     np.abs(steps, out=steps)
     probes = steps[:, :: max(steps.shape[1] // _PROBES, _SHORTEST_FREEZE // 2)] == 0
     frozen, spiky = (probes[:, 1:] & probes[:, :-1]).any(axis=1), _spike_ratio(steps) > _SPIKE_RATIO
-    for row in np.flatnonzero(faults == 0):
-        if _is_clipped(rows[row], top[row], steps[row]) or _is_clipped(rows[row], bottom[row], steps[row]):
+    for row in np.flatnonzero(faults == 0).tolist():
+        if np.count_nonzero(extreme[row]) > _FEWEST_CLIPPED and any(
+            _is_clipped(rows[row], limit[row], steps[row]) for limit in (top, bottom)
+        ):
             faults[row] = SATURATED
         elif frozen[row] and _is_frozen(steps[row]):
             faults[row] = GAPPY
         elif spiky[row] and steps[row].max() > _SPIKE_RATIO * _resolution(steps[row]):
             faults[row] = SPIKING
-    return faults.reshape(samples.shape[:2])
+    return faults
 
 
 def _mend(values: np.ndarray) -> int:
@@ -83,7 +93,7 @@ def _is_frozen(steps: np.ndarray) -> bool:
 def _spike_ratio(steps: np.ndarray) -> np.ndarray:
     """Each row's largest step over those around it. A structure rings after a blow; a glitch does not."""
     margin = _AROUND_SPIKE[-1]
-    rows, place = np.arange(len(steps)), steps[:, margin:-margin].argmax(axis=1) + margin
+    rows, place = np.arange(len(steps)), np.array([row[margin:-margin].argmax() for row in steps]) + margin
     around = np.sort(steps[rows[:, None], place[:, None] + _AROUND_SPIKE])
     with np.errstate(divide="ignore", invalid="ignore"):
         return steps[rows, place] / around[:, -1 - _OTHER_SPIKES]

@@ -1,6 +1,7 @@
 """Cuts a vibration record into windows."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -50,6 +51,7 @@ def cut_windows(recording: Recording, *, window_s: float) -> Iterator[Cut]:
     """
     rate_hz = _rate_of(recording)
     length = window_length(window_s, rate_hz)
+    _keep_freed_memory()
     most = max(1, _VALUES_IN_BATCH // (length * len(recording.channels)))
     reader = _Reader(recording.blocks())
     found = False
@@ -67,6 +69,15 @@ def cut_windows(recording: Recording, *, window_s: float) -> Iterator[Cut]:
             f"{recording.name} lasts {longest_s:g} s{' between gaps' if recording.gaps else ''}, less than "
             f"one window of {window_s:g} s; record for longer, or fit with a shorter --set window=SECONDS."
         )
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed one large block it keeps smaller ones for reuse (see mallopt(3)).
+
+    Otherwise each batch's arrays come afresh from the kernel, whose page faults cost more than the FFT.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 def _rate_of(recording: Recording) -> float:

@@ -22,6 +22,7 @@ _LARGEST_GROUP = 12
 _ABOVE_NOISE = 4.0
 _HEADROOM = 1.5
 _MAINS_HZ = (50, 60, 100, 120, 150, 180, 250, 300)
+_NOTCH_GAIN = 0.01  # turned down, not off, so that no band is left empty
 _NOTCH = 4  # bins on each side of a mains line
 
 
@@ -76,16 +77,12 @@ class Bands(Stored):
         - "tones" (bands, channels): the share of a band's power in its strongest bin;
         - "mains" (lines, channels): each mains line's power over that beside it.
         """
-        spectra = cut.spectra[..., : self.edges[-1]].copy()
-        mains = np.empty((len(spectra), len(self.mains), self.channels), np.float32)
-        for number, line in enumerate(self.mains):
-            near = np.abs(cut.spectra[..., line - 3 * _NOTCH : line + 3 * _NOTCH + 1]) ** 2 + 1e-30
-            beside = near[..., : 2 * _NOTCH].mean(axis=-1) + near[..., -2 * _NOTCH :].mean(axis=-1)
-            mains[:, number] = 2 * near[..., 3 * _NOTCH - 1 : 3 * _NOTCH + 2].max(axis=-1) / beside
-            # Turned down, not off, so that no band is left empty.
-            spectra[..., line - _NOTCH : line + _NOTCH + 1] /= np.sqrt(
-                np.maximum(mains[:, number, :, None], 1)
-            )
+        spectra, lines = cut.spectra[..., : self.edges[-1]].copy(), np.array(self.mains, int)[:, None]
+        near = np.abs(cut.spectra[..., lines + np.arange(-3 * _NOTCH, 3 * _NOTCH + 1)]) ** 2 + 1e-30
+        beside = (near[..., : 2 * _NOTCH] + near[..., -2 * _NOTCH :]).mean(axis=-1) / 2
+        mains = near[..., 3 * _NOTCH - 1 : 3 * _NOTCH + 2].max(axis=-1) / beside
+        for line in self.mains:
+            spectra[..., line - _NOTCH : line + _NOTCH + 1] *= _NOTCH_GAIN
         power = np.abs(spectra)
         power *= power
         fine = band_spectra.band_means(power, self.fine_edges) + 1e-30
@@ -94,7 +91,11 @@ class Bands(Stored):
         cross = [
             band_spectra.cross_spectra(spectra[:, own[0] : own[-1] + 1], self.edges) for own in self.groups
         ]
-        heard = np.ones(sums.shape[:2], bool) if cut.faults is None else ~np.isin(cut.faults, (DEAD, GAPPY))
+        heard = (
+            np.ones(sums.shape[:2], bool)
+            if cut.faults is None
+            else (cut.faults != DEAD) & (cut.faults != GAPPY)
+        )
         # No channel outweighs the others in the peaks, whatever its gain.
         shared = ((heard / sums.sum(axis=-1)).astype(np.float32)[:, None] @ power)[:, 0]
         peaks_hz = band_spectra.peak_centres(shared, self.peaks) * self.bin_hz
@@ -104,7 +105,7 @@ class Bands(Stored):
             "spectrum": 10 * np.log10(fine).swapaxes(1, 2),
             "cross": np.stack(cross, axis=1),
             "tones": tones.swapaxes(1, 2).astype(np.float16),
-            "mains": mains,
+            "mains": mains.swapaxes(1, 2),
         }
 
 

@@ -1,19 +1,19 @@
 """How far vibration has moved from its baseline: in shapes, in levels and in natural frequencies."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from spanwatch.features.band_spectra import hermitian
-from spanwatch.learn.principal_shapes import PrincipalShapes, fit_principal_shapes, levelled
+from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal, fit_principal_shapes
 from spanwatch.model.description import Description
 from spanwatch.model.methods.auto_vibration_bands import Bands
 from spanwatch.stored import Stored
 
 _PRIOR_SAMPLES = 8
-# Small samples and single numbers scatter more than a band's many leaks, so they weigh less.
+# A mean of few squares scatters more than that of a band's many leaks, so it weighs less.
 _BEND_WEIGHT = 0.45
 _LEVEL_WEIGHT = 0.25
 _FREQUENCY_WEIGHT = 0.15
@@ -52,13 +52,17 @@ class Stretches(Stored):
     def __len__(self) -> int:
         return len(self.levels)
 
-    def mean(self, weights: np.ndarray | None = None) -> "Stretches":
-        """One row, in which a loud window counts no more than a quiet one."""
-        even = replace(self, cross=levelled(self.cross))
-        arrays = (getattr(even, one.name) for one in fields(self))
-        if weights is None:
-            return Stretches(*(values.mean(axis=0, keepdims=True) for values in arrays))
-        return Stretches(*(np.average(values, 0, weights, keepdims=True).astype("f4") for values in arrays))
+    def mean(self, weights: np.ndarray, used: np.ndarray) -> "Stretches":
+        """One row, in which a window that is loud in the `used` channels counts no more than a quiet one.
+
+        `used` is (groups, members).
+        """
+        shares = (weights / weights.sum()).astype(np.float32)
+        power = diagonal(self.cross).swapaxes(1, 2)[:, :, used]
+        loudness = np.log(power + 1e-30).mean(axis=-1)
+        cross = self.cross * np.exp(loudness.mean(axis=0) - loudness)[:, None, :, None, None]
+        arrays = (self.levels, self.peaks, self.spectrum, cross)
+        return Stretches(*((shares @ one.reshape(len(one), -1)).reshape(1, *one.shape[1:]) for one in arrays))
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,21 @@ class Scatter(Stored):
         return cls(rows.mean(axis=0), own + 1e-12)
 
 
+class Scored(NamedTuple):
+    """One of each for every row: the score, and what was allowed for other and for lighter traffic."""
+
+    scores: np.ndarray
+    allowance: np.ndarray
+    fall_db: np.ndarray
+
+
 @dataclass(frozen=True)
 class Changes(Stored):
-    """The baseline as the channels in `used` see it. `shapes` has one for each group with two or more."""
+    """The baseline as the channels in `used` see it. `shapes` has one for each group with two or more.
+
+    `noise` is each level's share of sensor noise, `traffic` the spectrum that the channels share, and
+    `quiet_db` how far the `loud` bands stand above the noise in the baseline's quieter stretches.
+    """
 
     bands: Bands
     used: np.ndarray
@@ -114,15 +130,15 @@ class Changes(Stored):
             quiet_db=float(np.quantile(_above_noise_db(levels, loud), 0.1)),
         )
 
-    def scores(
+    def score(
         self, seen: Stretches, shortness: np.ndarray | float, clear: np.ndarray | None = None
-    ) -> np.ndarray:
+    ) -> Scored:
         """The logarithm of a mean squared deviation for each row, over the bands that are `clear`.
 
         `shortness` is how many times shorter each row is than the baseline's stretches.
         """
         bands = slice(None) if clear is None else clear
-        allowance = self.allowance(seen, shortness)
+        allowance = self._allowance(seen, shortness)
         levels = np.mean(self.level_changes(seen)[1] ** 2, axis=-1)
         total = _raised(levels[:, bands] * (_LEVEL_WEIGHT if self.shapes else 1))
         for shapes, (_, matrices) in zip(self.shapes, by_group(seen, self.bands, self.used), strict=True):
@@ -132,11 +148,14 @@ class Changes(Stored):
             total += (_raised(leaks[:, bands]) + _raised(bends[:, bands])) / len(self.shapes)
         squares = total ** (1 / _POWER) / shortness
         squares = np.maximum(squares - allowance, squares / (1 + allowance))
-        squares /= 1 + (np.clip(self.fall_db(seen), 0, _MOST_FALL_DB) / _FALL_DB) ** 2
+        fall_db = self.quiet_db - _above_noise_db(seen.levels[..., self.used], self.loud)
+        squares /= 1 + (fall_db.clip(0, _MOST_FALL_DB) / _FALL_DB) ** 2
         shift = _FREQUENCY_WEIGHT * np.maximum(
             self.frequency_change(seen)[1] ** 2 / shortness - _CHANCE_SHIFT, 0
         )
-        return np.log(squares**_POWER + shift**_POWER + _LEAST_SQUARE**_POWER) / _POWER
+        return Scored(
+            np.log(squares**_POWER + shift**_POWER + _LEAST_SQUARE**_POWER) / _POWER, allowance, fall_db
+        )
 
     def level_changes(self, seen: Stretches) -> tuple[np.ndarray, np.ndarray]:
         """(rows, bands, used channels), in dB and in standard deviations."""
@@ -157,7 +176,7 @@ class Changes(Stored):
         shifts = _middle_shift(seen.peaks, self.peaks)
         return np.expm1(shifts), shifts / np.sqrt(self.shift_variance + _LEAST_SHIFT**2)
 
-    def allowance(self, seen: Stretches, shortness: np.ndarray | float) -> np.ndarray:
+    def _allowance(self, seen: Stretches, shortness: np.ndarray | float) -> np.ndarray:
         """(rows,) how much of the mean square to put down to loads that the baseline never felt.
 
         They show in the spectrum that all channels share. Great damage shows there too, hence the limit.
@@ -169,13 +188,9 @@ class Changes(Stored):
         novelty = np.pi / 2 * deviations.mean(axis=1) ** 2 / shortness
         return np.clip(novelty - _FAMILIAR, 0, _MOST_ALLOWANCE)
 
-    def fall_db(self, seen: Stretches) -> np.ndarray:
-        """(rows,) how much less the vibration stands above the noise than in the baseline's quieter stretches."""
-        return self.quiet_db - _above_noise_db(seen.levels[..., self.used], self.loud)
-
 
 def _raised(cells: np.ndarray) -> np.ndarray:
-    return np.mean(cells.astype(float) ** _POWER, axis=1)
+    return (cells.astype(float) ** _POWER).sum(axis=1) / cells.shape[1]
 
 
 def by_group(seen: Stretches, bands: Bands, used: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,7 +1,8 @@
 """Sensor faults that show only beside a baseline, and the choice of what is left to judge from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,19 +12,23 @@ from spanwatch.learn.principal_shapes import diagonal
 from spanwatch.model.methods.auto_vibration_bands import PARTS, Bands
 from spanwatch.model.methods.auto_vibration_changes import Scatter, Stretches, median, noise_share
 from spanwatch.segment.cut import FAULT_KINDS
-from spanwatch.segment.sensors import DEAD, GAPPY, HUMMING, MIS_SCALED, UNPLUGGED
+from spanwatch.segment.sensors import DEAD, GAPPY, HUMMING, MIS_SCALED, SPIKING, UNPLUGGED
 from spanwatch.stored import Stored
 
 _NAMED_SHARE = 0.2  # of a recording's windows, above what the baseline shows
 _DROPPED_SHARE = 0.2
 _HABITUAL_SHARE = 0.05
 _FLAT_DB = 5.0
+_RESHAPED_DB = 3.0
 _COHERENT = 0.3
 _LEAST_GAIN_DB = 1.0
 _GROSS_GAIN_DB = 10.0
 _TONE_SHARE = 0.35  # a tone that falls between two bins leaves about 0.45 in each
 _TONE_DB = 10.0
-_MAINS_RATIO = 100.0
+_HUM = 4.0
+_GROSS_HUM = 50.0
+_ODD_DB = 5.0
+_NOISIER_DB = 4.0
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,8 @@ def choose(spoilt: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
     Channels that are often spoilt are given up, worst first, for as long as the rest suffice.
     """
+    if not spoilt.any():
+        return np.ones(len(spoilt), bool), wanted
     used, shares = wanted.copy(), spoilt.mean(axis=0) * wanted
     for channel in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
         if shares[channel] < _DROPPED_SHARE and spoilt[:, used].any(axis=1).mean() <= 0.5:
@@ -85,7 +92,7 @@ class SoundSensors(Stored):
     """What each sensor gives when it is sound, in the baseline.
 
     `relief_db` is the least that a spectrum rises and falls, `coherency` is (groups, bands, members,
-    members), and `mains` is (lines, channels).
+    members), `unshared` is the level of what no other channel feels, and `mains` is (lines, channels).
     """
 
     bands: Bands
@@ -93,6 +100,7 @@ class SoundSensors(Stored):
     spectrum: np.ndarray
     relief_db: np.ndarray
     coherency: np.ndarray
+    unshared: Scatter
     mains: np.ndarray
 
     @classmethod
@@ -100,84 +108,122 @@ class SoundSensors(Stored):
         levels = np.nan_to_num(sample.levels - median(sample.levels[..., used], axis=-1))
         spread = Scatter.of(levels).variance
         centre = np.nan_to_num(np.median(sample.levels, axis=0))
+        coherency = _coherency(sample)
+        unshared = _unshared_db(np.nan_to_num(sample.levels), coherency, bands)
         return cls(
             bands,
             Scatter(centre, spread),
             np.median(sample.spectrum, axis=0),
             np.quantile(np.nan_to_num(np.ptp(sample.levels, axis=1)), 0.1, axis=0),
-            _coherency(sample).mean(axis=0),
+            coherency.mean(axis=0),
+            Scatter.of(unshared - median(unshared[..., used], axis=-1)),
             mains,
         )
 
     def faults(self, seen: Stretches, tones: np.ndarray, used: np.ndarray, windows: int) -> np.ndarray:
         """Each channel's fault code, from the mean `seen` of some windows and their mean `tones`."""
         codes = np.zeros(len(used), np.uint8)
-        coherency = _coherency(seen)[0]
+        coherency, levels = _coherency(seen)[0], seen.levels[0]
         lost, reversed_ = self._coupling(coherency, used, windows)
-        flat = used & (np.ptp(seen.levels[0], axis=0) < np.minimum(_FLAT_DB, self.relief_db - _FLAT_DB))
-        codes[flat | lost] = UNPLUGGED
-        rest = used & (codes == 0)
-        if rest.sum() > 1:
-            codes[rest] = np.select(
-                [self._humming(seen, coherency, tones, rest), self._mis_scaled(seen, rest) | reversed_[rest]],
-                [HUMMING, MIS_SCALED],
-            )
+        if lost.any():
+            # The neighbour of an unplugged sensor loses its partner too, but keeps its spectrum.
+            lost &= np.std(levels - self.levels.mean, axis=0) > _RESHAPED_DB
+        flat = np.ptp(levels, axis=0) < np.minimum(_FLAT_DB, self.relief_db - _FLAT_DB)
+        codes[used & (flat | lost)] = UNPLUGGED
+        rest = np.flatnonzero(used & (codes == 0))
+        if len(rest) > 1:
+            codes[rest[self._noisy(levels, coherency, rest)]] = SPIKING
+            codes[rest[self._mis_scaled(levels, rest) | reversed_[rest]]] = MIS_SCALED
+            codes[rest[self._humming(seen, coherency, tones, rest)]] = HUMMING
         return codes
 
     def hum(self, mains: np.ndarray) -> np.ndarray:
-        """(lines, channels): which mains lines stand far higher than in the baseline."""
-        return mains > np.maximum(_MAINS_RATIO, 10 * self.mains)
+        """(windows, lines, channels) -> (lines, channels): which mains lines stand far higher than in the baseline."""
+        rise = mains.mean(axis=0) / np.maximum(self.mains, 2) / (1 + 3 / len(mains))
+        # The load can strike a line too, but then in every channel.
+        return (rise > _GROSS_HUM) | (rise > _HUM * np.maximum(median(rise, axis=1), 1))
+
+    def odd_windows(self, levels: np.ndarray, used: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Channels that may have failed for part of the (windows, bands, channels), and which part."""
+        change = (levels - self.levels.mean)[..., used]
+        odd = np.abs(change - median(change, axis=2)).mean(axis=1) > _ODD_DB
+        for column in np.flatnonzero(odd.any(axis=0) & ~odd.all(axis=0)):
+            yield int(np.flatnonzero(used)[column]), odd[:, column]
 
     def _coupling(self, now: np.ndarray, used: np.ndarray, windows: int) -> tuple[np.ndarray, np.ndarray]:
         """The channels that no longer move with the others, and those that move against them."""
-        pairs = used[self.bands.groups][:, None, :, None] & used[self.bands.groups][:, None, None, :]
-        before = self.coherency
-        strength = np.abs(before) ** 2
-        weights = strength * (pairs & (strength > _COHERENT) & ~np.eye(before.shape[-1], dtype=bool))
-        chance = 1 / (np.diff(self.bands.edges) * windows)[:, None, None]
-        expected = np.sum(weights * strength, axis=(1, 3))
-        with np.errstate(invalid="ignore"):
-            kept = np.sum(weights * (np.abs(now) ** 2 - chance), axis=(1, 3)) / expected
-            agreement = np.sum(weights * (now * before.conj()).real, axis=(1, 3)) / expected
+        groups = self.bands.groups
+        weights, expected, chance = self._ties
+        partners = used[groups][:, None]
+        kept = (weights * (np.abs(now) ** 2 - chance / windows)).sum(axis=1)
+        agreement = (weights * (now * self.coherency.conj()).real).sum(axis=1)
+        expected, kept, agreement = ((sums * partners).sum(axis=-1) for sums in (expected, kept, agreement))
         lost, reversed_ = np.zeros((2, len(used)), bool)
-        if (kept > 0.3).any():
-            lost[self.bands.groups[(kept < 0.1) & (expected > 1)]] = True
-        against = (agreement < -0.7) & (expected > 1)
-        reversed_[self.bands.groups[against]] = True
+        lost[groups[(expected > 1) & (kept < 0.1 * expected)]] = True
+        reversed_[groups[(expected > 1) & (agreement < -0.7 * expected)]] = True
         return lost, reversed_
 
-    def _mis_scaled(self, seen: Stretches, used: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _ties(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Weights for the pairs and bands that are coherent, their weighted coherence, and that of chance."""
+        strength = np.abs(self.coherency) ** 2
+        weights = strength * ((strength > _COHERENT) & ~np.eye(strength.shape[-1], dtype=bool))
+        return weights, np.sum(weights * strength, axis=1), 1 / np.diff(self.bands.edges)[:, None, None]
+
+    @cached_property
+    def _loud(self) -> np.ndarray:
+        """The louder half of the bands. A sensor's sensitivity does not scale the recorder's noise."""
+        order = np.argsort(np.median(noise_share(self.levels.mean), axis=1))
+        return order[: max(len(order) // 2, 3)]
+
+    def _mis_scaled(self, levels: np.ndarray, used: np.ndarray) -> np.ndarray:
         """One factor at every frequency. Damage beside a sensor moves each mode by a different amount."""
-        before = self.levels.mean[:, used]
-        change = seen.levels[0][:, used] - before
+        change = (levels - self.levels.mean)[self._loud[:, None], used]
         change -= median(change, axis=1)
-        spread = np.sqrt(self.levels.variance[:, used])
-        # A sensor's own sensitivity does not scale the recorder's noise, so the louder half of the bands decides.
-        loud = np.argsort(noise_share(before).mean(axis=1))[: max(len(change) // 2, 3)]
-        gain = median(change[loud], axis=0)[0]
-        alike = np.abs(change - gain) <= np.maximum(np.abs(gain) / 5, 2.5 * spread)
-        plain = np.abs(gain) > np.maximum(_LEAST_GAIN_DB, 2 * median(spread[loud], axis=0)[0])
-        gross = (np.abs(gain) > _GROSS_GAIN_DB) & np.all(change[loud] / (gain + 1e-9) > 0.3, axis=0)
-        return (plain & (alike[loud].mean(axis=0) >= 0.9)) | gross
+        gain = median(change, axis=0)[0]
+        large = np.abs(gain) > _LEAST_GAIN_DB
+        if not large.any():
+            return large
+        spread = np.sqrt(self.levels.variance[self._loud[:, None], used])
+        alike = np.mean(np.abs(change - gain) <= np.maximum(np.abs(gain) / 5, 2.5 * spread), axis=0) >= 0.9
+        gross = (np.abs(gain) > _GROSS_GAIN_DB) & np.all(change * gain > 0.3 * gain**2, axis=0)
+        return (large & alike & (np.abs(gain) > 2 * median(spread, axis=0)[0])) | gross
+
+    def _noisy(self, levels: np.ndarray, coherency: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """More of what no other channel feels, in most bands: spikes too small to be seen one by one."""
+        rise = (_unshared_db(levels, coherency, self.bands) - self.unshared.mean)[:, used]
+        rise -= np.sort(rise, axis=1)[:, [(len(used) - 1) // 2]]
+        above = rise > np.maximum(_NOISIER_DB, 3 * np.sqrt(self.unshared.variance[:, used]))
+        return above.sum(axis=0) > 0.6 * len(above)
 
     def _humming(
         self, seen: Stretches, coherency: np.ndarray, tones: np.ndarray, used: np.ndarray
     ) -> np.ndarray:
         """A new line in one channel that the others do not feel, as they would a mode."""
+        # In a band of few bins, chance or a sensor's drift also puts much of the power in one.
+        lone = tones > np.maximum(_TONE_SHARE, 5 / np.diff(self.bands.edges))[:, None]
+        for members, own in zip(self.bands.groups, coherency, strict=True):
+            lone[:, members] &= np.sum(np.abs(own) ** 2 > _COHERENT, axis=-1) < 2
+        if not lone.any():
+            return np.zeros(len(used), bool)
         change = seen.spectrum[0][:, used] - self.spectrum[:, used]
         change -= median(change, axis=0)
-        change -= np.sort(change, axis=1)[:, [(used.sum() - 1) // 2]]
+        change -= np.sort(change, axis=1)[:, [(len(used) - 1) // 2]]
         rise = change.reshape(len(self.bands), PARTS, -1).max(axis=1)
         allowed = np.maximum(_TONE_DB, 5 * np.sqrt(self.levels.variance[:, used]))
-        alone = np.ones(tones.shape, bool)
-        for members, own in zip(self.bands.groups, coherency, strict=True):
-            alone[:, members] = np.sum(np.abs(own) ** 2 > _COHERENT, axis=-1) < 2
-        # In a band of few bins, chance or a sensor's drift also puts much of the power in one.
-        narrow = tones > np.maximum(_TONE_SHARE, 5 / np.diff(self.bands.edges))[:, None]
-        return np.any((rise > allowed) & (narrow & alone)[:, used], axis=0)
+        return np.any((rise > allowed) & lone[:, used], axis=0)
 
 
 def _coherency(seen: Stretches) -> np.ndarray:
     matrices = hermitian(seen.cross)
     scale = 1 / np.sqrt(diagonal(matrices) + 1e-30)
     return matrices * scale[..., None] * scale[..., None, :]
+
+
+def _unshared_db(levels: np.ndarray, coherency: np.ndarray, bands: Bands) -> np.ndarray:
+    """(..., bands, channels): the level of what is left of a channel once the others have predicted it."""
+    inverse = diagonal(np.linalg.inv(coherency + 1e-5 * np.eye(coherency.shape[-1])))
+    left = np.empty_like(levels)
+    for group, members in enumerate(bands.groups):
+        left[..., members] = -10 * np.log10(np.maximum(inverse[..., group, :, :], 1))
+    return levels + left

@@ -21,6 +21,7 @@ _MOST_STRETCHES = 240
 _VALUES_AT_ONCE = 1 << 19
 _SUBSETS_KEPT = 16
 _LEAST_SPREAD = 0.12
+_QUIETER_DB = 3.0
 _TOO_QUIET_DB = 15.0
 _HUM_REACH = 0.1  # of a line's frequency
 _WORTH_TELLING = 4.0  # standard deviations
@@ -67,10 +68,13 @@ class VibrationScorer(Scorer):
         for rows in _batches(sound.rows, description):
             # The mean rides along as a last row, since small arrays cost by the call.
             seen = Stretches.joined([Stretches.of(description, rows, changes.bands), sound.mean])
-            found = changes.scores(seen, np.r_[np.full(len(rows), self.length), shortness], sound.clear)
-            scores[rows], score = offset + slope * found[:-1], offset + slope * found[-1]
-        notes = tuple(self._notes(description, sound, float(changes.allowance(sound.mean, shortness)[0])))
-        return Assessment(scores, float(score), faults, notes, doubt=self._doubt(description, sound))
+            found = changes.score(seen, np.array([self.length] * len(rows) + [shortness]), sound.clear)
+            scores[rows] = offset + slope * found.scores[:-1]
+        score, allowance, fall_db = (float(values[-1]) for values in found)
+        notes = tuple(self._notes(description, sound, allowance, fall_db))
+        return Assessment(
+            scores, offset + slope * score, faults, notes, doubt=_doubt(description, sound, fall_db)
+        )
 
     def least_tail(self) -> tuple[float, float]:
         """An hour of baseline scatters less than the next hour will, however alike its recordings are."""
@@ -116,10 +120,10 @@ class VibrationScorer(Scorer):
         rows = np.flatnonzero(clean)
         if not len(rows):
             return _Sound(rows, used, codes)
-        mean = _mean(description, rows, bands)
-        tones = description.arrays["tones"][rows].mean(axis=0, dtype=np.float32)
-        found = self.sensors.faults(mean, tones, used, len(rows))
-        hum, clear = self.sensors.hum(description.arrays["mains"][rows].mean(axis=0)) & used, None
+        mean, found = self._examined(description, rows, used)
+        for channel, odd in self.sensors.odd_windows(bands.split(description.features[rows])[0], used):
+            found[channel] = found[channel] or self._examined(description, rows[odd], used)[1][channel]
+        hum, clear = self.sensors.hum(description.arrays["mains"][rows]) & used, None
         humming = hum.any(axis=0) & (found == 0)
         if suffice(used & (found == 0) & ~humming, wanted):
             found[humming] = HUMMING
@@ -131,8 +135,19 @@ class VibrationScorer(Scorer):
                 (edges[1:] < lines * (1 - _HUM_REACH)) | (edges[:-1] > lines * (1 + _HUM_REACH)), axis=0
             )
         used, codes = used & (found == 0), np.where(found > 0, found, codes)
-        enough = suffice(used, wanted) and (clear is None or clear.any())
-        return _Sound(rows, used, codes, mean if enough else None, clear)
+        if not suffice(used, wanted) or (clear is not None and not clear.any()):
+            return _Sound(rows, used, codes)
+        return _Sound(
+            rows, used, codes, _mean(description, rows, bands, used) if found.any() else mean, clear
+        )
+
+    def _examined(
+        self, description: Description, rows: np.ndarray, used: np.ndarray
+    ) -> tuple[Stretches, np.ndarray]:
+        """The mean of these windows, and each channel's fault code by it."""
+        mean = _mean(description, rows, self.whole.bands, used)
+        tones = description.arrays["tones"][rows].mean(axis=0, dtype=np.float32)
+        return mean, self.sensors.faults(mean, tones, used, len(rows))
 
     @cached_property
     def _subsets(self) -> dict[bytes, tuple[Changes, float, float]]:
@@ -147,29 +162,19 @@ class VibrationScorer(Scorer):
             if len(self._subsets) >= _SUBSETS_KEPT:
                 self._subsets.clear()
             changes = Changes.learn(self.sample, self.whole.bands, used)
-            usual, own = self.whole.scores(self.sample, 1.0), changes.scores(self.sample, 1.0)
+            usual, own = (one.score(self.sample, 1.0).scores for one in (self.whole, changes))
             slope = min(float(usual.std() / (own.std() + 1e-9)), 1.0)
             self._subsets[key] = changes, float(usual.mean() - slope * own.mean()), slope
         return self._subsets[key]
 
     def _why_unjudged(self, sound: _Sound) -> str:
         if np.isin(sound.codes[self.whole.used], (DEAD, UNPLUGGED)).all():
-            return "No channel shows any vibration above its own noise; check the recorder, or record under load."
+            return "No channel shows vibration above its own noise; check the recorder, or record under load."
         return "Too few sensors are sound to judge from; mend them and record again."
 
-    def _doubt(self, description: Description, sound: _Sound) -> str | None:
-        assert sound.mean
-        if 2 * len(sound.rows) < len(description):
-            return "Sensor faults spoil most of it, and the rest shows no damage; mend them and record again."
-        fall_db = self._changes(sound.used)[0].fall_db(sound.mean)[0]
-        if fall_db > _TOO_QUIET_DB:
-            return (
-                f"The vibration stands {fall_db:.0f} dB less above the noise than in the baseline, "
-                "which could hide damage; record under more load."
-            )
-        return None
-
-    def _notes(self, description: Description, sound: _Sound, allowance: float) -> Iterator[str]:
+    def _notes(
+        self, description: Description, sound: _Sound, allowance: float, fall_db: float
+    ) -> Iterator[str]:
         if not sound.used.all():
             yield f"Judged from {sound.used.sum()} of {len(self.channels)} channels."
         if lost := len(description) - len(sound.rows):
@@ -177,7 +182,9 @@ class VibrationScorer(Scorer):
         if sound.clear is not None:
             yield "The bands around the mains hum were set aside."
         if allowance > 1:
-            yield "Its overall spectrum is unlike the baseline's, as under other traffic, so the limit was widened."
+            yield "Its overall spectrum is unlike the baseline's, so allowance was made for other traffic."
+        if _QUIETER_DB < fall_db <= _TOO_QUIET_DB:
+            yield f"It is {fall_db:.0f} dB quieter than the baseline, so only larger changes can be seen."
 
     def _frequency_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
         shift, size = (float(values[0]) for values in changes.frequency_change(mean))
@@ -238,7 +245,7 @@ def learn_scorer(baseline: Sequence[Description], bands: Bands, channels: tuple[
         if len(rows)
         for part in np.array_split(rows, max(int(len(rows) / longest), 1))
     ]
-    sample = Stretches.joined([_mean(one, rows, bands) for one, rows in stretches])
+    sample = Stretches.joined([_mean(one, rows, bands, used) for one, rows in stretches])
     mains = np.median([one.arrays["mains"][rows].mean(axis=0) for one, rows in stretches], axis=0)
     return VibrationScorer(
         channels,
@@ -250,14 +257,30 @@ def learn_scorer(baseline: Sequence[Description], bands: Bands, channels: tuple[
     )
 
 
+def _doubt(description: Description, sound: _Sound, fall_db: float) -> str | None:
+    if 2 * len(sound.rows) < len(description):
+        return "Sensor faults spoil most of it, and the rest shows no damage; mend them and record again."
+    if fall_db > _TOO_QUIET_DB:
+        return (
+            f"The vibration stands {fall_db:.0f} dB less above the noise than in the baseline, "
+            "which could hide damage; record under more load."
+        )
+    return None
+
+
 def _batches(rows: np.ndarray, description: Description) -> list[np.ndarray]:
     size = max(_VALUES_AT_ONCE // description.arrays["cross"][0].size, 1)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def _mean(description: Description, rows: np.ndarray, bands: Bands) -> Stretches:
+def _mean(description: Description, rows: np.ndarray, bands: Bands, used: np.ndarray) -> Stretches:
     batches = _batches(rows, description)
-    means = [Stretches.of(description, batch, bands).mean() for batch in batches]
+    means = [
+        Stretches.of(description, batch, bands).mean(np.ones(len(batch)), used[bands.groups])
+        for batch in batches
+    ]
     return (
-        means[0] if len(means) == 1 else Stretches.joined(means).mean(np.array([len(one) for one in batches]))
+        means[0]
+        if len(means) == 1
+        else Stretches.joined(means).mean(np.array([len(one) for one in batches]), used[bands.groups])
     )
