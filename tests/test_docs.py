@@ -9,6 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+# A line, with its here-document if it has one.
+STEP = re.compile(r"^(.*<<'(\w+)'\n[\s\S]*?^\2$|.+)", re.MULTILINE)
 
 
 @pytest.mark.parametrize("guide", ["inspector", "monitoring", "researcher"])
@@ -21,9 +23,7 @@ def test_a_guides_examples_run(guide, command, tmp_path, monkeypatch):
         if language == "python":
             exec(code, {})
             continue
-        for step in re.findall(
-            r"^[^\n]*<<'?EOF'?\n.*?^EOF$|^[^\n]+", code.replace("\\\n", ""), re.DOTALL | re.MULTILINE
-        ):
+        for step, _ in STEP.findall(code.replace("\\\n", "")):
             if step.startswith("spanwatch ") and not set(step) & set("*|>"):
                 outcome = command(*shlex.split(step, comments=True)[1:])
                 assert outcome.status in ((0, 3) if step.startswith("spanwatch check") else (0,)), outcome

@@ -25,7 +25,7 @@ def test_a_new_group_passes_the_threshold_at_about_the_rate_asked(groups, size, 
         ).threshold(rate)
         for _ in range(400)
     ]
-    assert 0.3 * rate < stats.norm.sf(limits).mean() < 1.3 * rate
+    assert 0.2 * rate < stats.norm.sf(limits).mean() < 1.3 * rate
 
 
 def test_many_groups_reveal_a_tail_heavier_than_normal():

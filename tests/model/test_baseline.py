@@ -145,7 +145,9 @@ class TestManyFiles:
     def files(cls, tmp_path_factory):
         folder = tmp_path_factory.mktemp("many")
         return [
-            write_frame(folder / f"{seed}.csv", seed, seconds=30, weak_storey=1 if seed == 19 else None)
+            write_frame(
+                folder / f"{seed}.csv", seed, seconds=30, weak_storey=1 if seed == 19 else None, loss=0.8
+            )
             for seed in range(30)
         ]
 

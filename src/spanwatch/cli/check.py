@@ -42,17 +42,15 @@ def run(args: argparse.Namespace) -> int:
             show(examination[0])
             yield examination
 
-    page = None
     if args.report:
         from spanwatch.report import check_report
 
         page = check_report(model, examinations(), model_file=args.model, rate=args.rate)
+        printing.write_report(args.report, page)
     else:
         for result in model.results(args.inputs, **options.reading(args)):
             show(result)
     if not args.json:
         printing.print_results(results)
-    if page:
-        printing.write_report(args.report, page)
     verdicts = {result.verdict for result in results}
     return 3 if Verdict.DAMAGED in verdicts else 4 if Verdict.INCONCLUSIVE in verdicts else 0

@@ -56,11 +56,6 @@ def run(args: argparse.Namespace) -> int:
         **learning,
         **options.reading(args),
     )
-    if args.json:
-        for scorecard in evaluation.scorecards:
-            printing.print_json({**scorecard.to_dict(), "notes": evaluation.notes})
-    else:
-        _print(evaluation)
     if args.predictions:
         io.write_table(evaluation.prediction_table(), args.predictions)
     if args.report:
@@ -70,6 +65,11 @@ def run(args: argparse.Namespace) -> int:
         printing.write_report(
             args.report, evaluation_report(evaluation, entries=io.gather(args.inputs), settings=settings)
         )
+    if args.json:
+        for scorecard in evaluation.scorecards:
+            printing.print_json({**scorecard.to_dict(), "notes": evaluation.notes})
+    else:
+        _print(evaluation)
     return 0
 
 

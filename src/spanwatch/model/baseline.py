@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from spanwatch.model.description import Description
 from spanwatch.model.detector import Baseline, Detector, with_conditions
 from spanwatch.model.holdout import (
@@ -17,10 +15,8 @@ from spanwatch.model.holdout import (
     grouped,
 )
 from spanwatch.model.pipeline import Pipeline
-from spanwatch.model.screening import ODD, screen
+from spanwatch.model.screening import screen
 from spanwatch.stored import Stored
-
-_FAR_OUT = 1e-4  # the chance, for the whole baseline, below which a recording is left out
 
 
 @dataclass(frozen=True)
@@ -76,14 +72,12 @@ def learn_baseline(
         folds.append(Folds.learn(kept, learners[1]))
         held_out.append([folds[1].held_out(one) for one in kept])
 
-    left_out = dict(first.left_out)
     if further:
         calibrator = Calibrator(unit, tuple(folds), tuple(learner.conditions for learner in learners))
         more = list(further(calibrator))
-        rejected = _rejected([scored[0] for scored in more if scored[0]], first.held_out, first.folds)
-        left_out |= {file: why for file, why in rejected.items() if not (confirmed and why == ODD)}
+        first.review([scored[0] for scored in more if scored[0]], confirmed=confirmed)
         for own, added in zip(held_out, zip(*more, strict=True), strict=False):
-            own += [one for one in added if one and one.file not in left_out]
+            own += [one for one in added if one and one.file not in first.left_out]
     detectors = [
         Detector(learner(own), *calibrate(scored, fold))
         for learner, own, fold, scored in zip(learners, baselines, folds, held_out, strict=True)
@@ -95,7 +89,7 @@ def learn_baseline(
         unit,
         len({one.group for one in held_out[-1]}),
         sum(len(one.scores) for one in held_out[-1]),
-        left_out,
+        first.left_out,
         first.doubted,
     )
 
@@ -114,15 +108,3 @@ def _learnable_conditions(units: Sequence[Description], pipeline: Pipeline) -> t
         if len(groups) >= max(FEWEST_GROUPS, everyone / 3):
             names += (condition.name,)
     return names
-
-
-def _rejected(more: Sequence[HeldOut], sample: Sequence[HeldOut], folds: Folds) -> dict[str, str]:
-    """Further recordings that are broken, or far outside what the screened sample allows."""
-    tails, _ = calibrate(sample, folds)
-    limit = tails.at(folds.lengths[-1]).threshold(_FAR_OUT / max(len(more), 1))
-    faults_are_rare = np.mean([one.trouble is not None for one in sample]) == 0
-    return {
-        one.file: one.trouble or ODD
-        for one in more
-        if (one.trouble and faults_are_rare) or not one.score < limit
-    }

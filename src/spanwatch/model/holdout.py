@@ -119,7 +119,7 @@ class Learner:
 
 
 @dataclass(frozen=True)
-class Folds:
+class Folds(Stored):
     """Judges that each lack one run of neighbouring groups, so that drift shows in the held-out scores."""
 
     judges: tuple[Judge, ...]

@@ -9,7 +9,7 @@ import numpy as np
 from spanwatch.model.description import Description
 from spanwatch.model.holdout import FEWEST_GROUPS, Folds, HeldOut, Learner, calibrate
 
-ODD = "it is unlike the rest and may be damaged."
+_ODD = "it is unlike the rest and may be damaged."
 MOST_BROKEN = 0.25
 _MOST_ODD = 0.2
 _FEWEST_TO_SCREEN = 6
@@ -29,6 +29,19 @@ class Screened:
     held_out: list[HeldOut]
     left_out: dict[str, str]
     doubted: dict[str, str]
+
+    def review(self, further: Sequence[HeldOut], *, confirmed: bool) -> None:
+        """Points out those among further recordings that are broken, or odd beside the ones kept."""
+        tails, _ = calibrate(self.held_out, self.folds)
+        faults_are_usual = any(one.trouble for one in self.held_out)
+        for one in further:
+            chance = float(tails.at(len(one.scores)).p_value(one.score)) * len(further)
+            if one.trouble:
+                (self.doubted if faults_are_usual else self.left_out)[one.file] = one.trouble
+            elif chance < _NAMED_BELOW:
+                (self.left_out if chance < _LEFT_OUT_BELOW and not confirmed else self.doubted)[one.file] = (
+                    _ODD
+                )
 
 
 def screen(baseline: Sequence[Description], learner: Learner, *, confirmed: bool) -> Screened:
@@ -53,7 +66,7 @@ def screen(baseline: Sequence[Description], learner: Learner, *, confirmed: bool
             chance = float(tails.at(len(description)).p_value(assessment.score)) * len(first.kept)
             if chance < _NAMED_BELOW:
                 change = judge.scorer.explain(judge.compensated(description))[:1]
-                sentence = " ".join((ODD, *change))
+                sentence = " ".join((_ODD, *change))
                 (odd if chance < _LEFT_OUT_BELOW and not confirmed else first.doubted)[
                     description.entry.file
                 ] = sentence
