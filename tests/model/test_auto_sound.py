@@ -149,3 +149,17 @@ def test_settings_choose_what_is_heard():
     model = spanwatch.fit([heard(tapped(seed)) for seed in range(8)], settings=settings, jobs=1)
     assert judged(model, tapped(100, modes=(300, *MODES_HZ[1:]))).verdict == "healthy"
     assert judged(model, tapped(100, modes=(*MODES_HZ[:4], 4400, *MODES_HZ[5:]))).verdict == "damaged"
+
+
+@pytest.mark.parametrize(
+    ("healthy", "damaged"), [((60, 85, 140), (50, 72, 140)), ((5000, 9000, 13000), (5000, 9000, 12000))]
+)
+def test_the_band_reaches_to_where_the_structure_rings(healthy, damaged):
+    def hits(seed, modes):
+        return tapped(seed, modes=modes, decay_s=0.08, rate=32000)
+
+    model = spanwatch.fit([heard(hits(seed, healthy), 32000) for seed in range(8)], jobs=1)
+    assert [judged(model, hits(100, modes), 32000).verdict for modes in (healthy, damaged)] == [
+        "healthy",
+        "damaged",
+    ]

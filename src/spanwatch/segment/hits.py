@@ -14,7 +14,7 @@ from spanwatch.segment.envelope import Envelope, envelope
 from spanwatch.segment.onsets import hit_frames
 
 LEAD_S = 0.002  # a cut starts this long before the onset
-_SEARCH_FRAMES = 4  # the onset lies within this many frames before the peak
+_SEARCH_FRAMES = 5  # the onset lies within this many frames before the peak
 _GUARD_FRAMES = 4  # lossy codecs smear a hit this far into the pause before it
 _SHORTEST_FRAMES = 4
 _BATCH = 256
@@ -126,8 +126,7 @@ def _cuts(recording: Recording, loudness: Envelope, frames: np.ndarray, length: 
         samples, background = np.zeros((2, len(batch), length), np.float32)
         starts, heard = np.zeros((2, len(batch)), int)
         for row, (first, peak, piece) in enumerate(batch):
-            earliest = max(0, peak - first - search)
-            start = earliest + _onset(piece[earliest : peak - first]) - lead
+            start = _onset(piece[: peak - first], search) - lead
             late = max(0, -start)  # a file that begins with the hit lacks the lead
             hit, pause = piece[start + late : start + length], piece[: max(0, start - guard)][-length:]
             starts[row], heard[row] = first + start + late, late + len(hit)
@@ -138,10 +137,16 @@ def _cuts(recording: Recording, loudness: Envelope, frames: np.ndarray, length: 
         yield Cut(starts_s, samples[:, None], rate_hz, background=background, heard=heard)
 
 
-def _onset(attack: np.ndarray) -> int:
-    """Where the energy so far lags furthest behind a third of its mean rate (Hinkley's criterion)."""
-    energy = np.subtract(attack[1:], attack[:-1], dtype=float) ** 2
-    return int((energy - energy.sum() / (3 * len(energy))).cumsum().argmin())
+def _onset(sound: np.ndarray, search: int) -> int:
+    """Where, in the last `search` samples, the energy so far lags most behind a steady rate (Hinkley's test).
+
+    The rate lies above the noise before the hit, and below the hit.
+    """
+    first = max(0, len(sound) - search - search // 2)
+    energy = np.subtract(sound[first + 1 :], sound[first:-1], dtype=float) ** 2
+    before, attack = energy[:-search], energy[-search:]
+    mean, noise = attack.sum() / len(attack), before.sum() / max(len(before), 1)
+    return first + len(before) + int((attack - min(mean, max(mean / 3, 3 * noise))).cumsum().argmin())
 
 
 def _mirrored(pause: np.ndarray, length: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from spanwatch.errors import InputError, SettingError
-from spanwatch.features.hit_spectrum import RING_S, band_centres, hit_spectra
+from spanwatch.features.hit_spectrum import RING_S, HitSpectra, band_centres, hit_spectra
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Method, Scorer
@@ -20,11 +20,11 @@ from spanwatch.segment.hits import cut_hits
 
 _WINDOW_S, _LONGEST_WINDOW_S = 0.15, 5.0
 _FEWEST_BANDS, _MOST_BANDS = 8, 512
-_BOTTOM_HZ = 100.0
+_LOWEST_HZ, _BOTTOM_HZ = 25.0, 100.0
 _TOPS_HZ = (8000.0, 16000.0)
 _USABLE_SHARE_OF_RATE = 0.45  # anti-alias filters and resamplers begin to cut above this
 _LOWEST_RATE_HZ = 1000.0
-_SURVEY_STEP_HZ = 100.0
+_SURVEY_BANDS = 128
 
 
 @dataclass(frozen=True)
@@ -73,16 +73,13 @@ class AutoSound(Method):
         return cut_hits(recording, length_s=self._window_s)
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:
-        assert cut.background is not None and cut.heard is not None
-        hits = cut.samples[:, 0]
-        spectra = hit_spectra(
-            hits, cut.background, cut.heard, rate_hz=cut.rate_hz, band_hz=self._band_hz, bands=self.bands
-        )
+        assert cut.heard is not None
+        spectra = _spectra(cut, self._band_hz, self.bands)
         return {
             "features": np.column_stack([spectra.levels_db, spectra.dullness_db]),
             "noise": spectra.noise_db,
             "clipped": spectra.clipped,
-            "whole": _is_whole(hits, cut.heard),
+            "whole": _is_whole(cut.samples[:, 0], cut.heard),
         }
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
@@ -110,20 +107,27 @@ def _window_s(cuts: Sequence[Cut]) -> float:
 
 
 def _band_hz(cuts: Sequence[Cut], rate_hz: float) -> tuple[float, float]:
-    """Up to 8 kHz, or further if the hits ring there, but not past where the recorder's own filter cuts."""
+    """100 Hz to 8 kHz, or further if the hits ring there, but not past where the recorder's filter cuts."""
     top = min(_TOPS_HZ[1], _USABLE_SHARE_OF_RATE * rate_hz)
-    count = max(int(top / _SURVEY_STEP_HZ), 32)
-    band, tops = (top / count, top), []
-    centres = band_centres(band, count)
+    band, tops, loudest = (_LOWEST_HZ, top), [], []
+    centres = band_centres(band, _SURVEY_BANDS)
     for cut in cuts:
-        assert cut.background is not None and cut.heard is not None
-        levels = hit_spectra(
-            cut.samples[:, 0], cut.background, cut.heard, rate_hz=rate_hz, band_hz=band, bands=count
-        ).levels_db.mean(axis=0)
+        spectra = _spectra(cut, band, _SURVEY_BANDS)
+        levels = spectra.levels_db.mean(axis=0)
         recorded, ringing = (centres[levels > levels.max() - depth][-1] for depth in (70, 15))
         tops.append(min(top if recorded == centres[-1] else 0.85 * recorded, max(_TOPS_HZ[0], 1.1 * ringing)))
+        loudest.append(
+            centres[np.argmax(np.where(levels > spectra.noise_db.mean(axis=0) + 10, levels, -np.inf))]
+        )
     top = min(top, float(f"{np.median(tops or _TOPS_HZ[0]):.2g}"))
-    return min(_BOTTOM_HZ, top / 40), top
+    is_deep = max(loudest, default=top) < 1.5 * _BOTTOM_HZ
+    return min(_LOWEST_HZ if is_deep else _BOTTOM_HZ, top / 40), top
+
+
+def _spectra(cut: Cut, band_hz: tuple[float, float], bands: int) -> HitSpectra:
+    assert cut.background is not None and cut.heard is not None
+    hits = cut.samples[:, 0]
+    return hit_spectra(hits, cut.background, cut.heard, rate_hz=cut.rate_hz, band_hz=band_hz, bands=bands)
 
 
 def _is_whole(hits: np.ndarray, heard: np.ndarray) -> np.ndarray:
