@@ -116,7 +116,7 @@ def well_measured(change: np.ndarray, covariance: np.ndarray, *, within: float =
 
 
 def _likest(model: IntactBeam, templates: np.ndarray) -> np.ndarray:
-    """The model's shapes that are most like `templates`: a soft support adds a mode and renumbers the rest."""
+    """The model's shapes that are most like `templates`: a soft support renumbers the modes."""
     return scaled(model.templates[np.abs(templates @ model.templates.T).argmax(axis=1)], templates)
 
 

@@ -52,8 +52,8 @@ class Locator(Stored):
     ) -> tuple[tuple[Location, ...], tuple[str, ...]]:
         """Where a recording that was judged damaged has changed, likeliest first, and the reasons.
 
-        On a fitted beam these are cuts, and a probability is the chance of a cut at that place. Otherwise they
-        are channels, and a probability is the chance of being the nearest one.
+        On a fitted beam these are cuts, and a probability is the chance of a cut at that place. Otherwise
+        they are channels, and a probability is the chance of being the nearest one.
         """
         usable = np.asarray(usable, bool)
         ratios = [mode.frequency_hz / (mode.baseline_hz or 1) for mode in self.modes_of(observation, usable)]

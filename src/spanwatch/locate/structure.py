@@ -46,7 +46,7 @@ class Structure(Stored):
         return min(self.sensors, key=lambda name: abs(self.sensors[name] - position_m))
 
     def for_channels(self, channels: Sequence[str]) -> "Structure":
-        """This structure with its sensors spelt and ordered as `channels`, of which some may be off the beam."""
+        """This structure with its sensors spelt and ordered as `channels`, which may hold others."""
         by_folded = {_folded(channel): channel for channel in channels}
         placed: dict[str, float] = {}
         for name, position_m in self.sensors.items():

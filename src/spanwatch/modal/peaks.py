@@ -54,7 +54,7 @@ def _steady_counts(parts: Sequence[Observation], whole: Observation) -> np.ndarr
 
 
 def _pooled(whole: Observation, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pool unsteady bands with their neighbours. Returns matrices, counts, and the bands pooled either side."""
+    """Pool unsteady bands with their neighbours. Returns matrices, counts, and bands pooled each side."""
     widest = np.maximum(_WIDEST_POOLING * whole.centres_hz / whole.widths_hz, 1)
     spread = np.round(np.clip(2 * _STEADY_COUNT / counts - 0.5, 0, widest))
     numbers = np.arange(len(counts))
