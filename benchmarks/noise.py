@@ -45,9 +45,7 @@ def main() -> int:
                     (result,) = model.check(Recording.from_array(sound + gain * added, rate_hz), jobs=1)
                     counts[ratio, path in tight][result.verdict] += 1
 
-    print(
-        "| Hit over noise | Tight: healthy / inconclusive / damaged | Loose: damaged / inconclusive / healthy |"
-    )
+    print("| Hit over noise | Tight: right / inconclusive / wrong | Loose: right / inconclusive / wrong |")
     order = (Verdict.HEALTHY, Verdict.INCONCLUSIVE, Verdict.DAMAGED)
     for ratio in RATIOS_DB:
         cells = (

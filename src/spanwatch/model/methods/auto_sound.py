@@ -20,8 +20,8 @@ from spanwatch.segment.hits import cut_hits
 
 _WINDOW_S, _LONGEST_WINDOW_S = 0.15, 5.0
 _FEWEST_BANDS, _MOST_BANDS = 8, 512
-_LOWEST_HZ, _BOTTOM_HZ = 25.0, 100.0
-_TOPS_HZ = (8000.0, 16000.0)
+_BAND_HZ, _DEEP_BAND_HZ, _HIGHEST_HZ = (100.0, 8000.0), (25.0, 2000.0), 16000.0
+_RINGING_DB, _FILTERED_DB = 15.0, 70.0  # below the loudest band
 _USABLE_SHARE_OF_RATE = 0.45  # anti-alias filters and resamplers begin to cut above this
 _LOWEST_RATE_HZ = 1000.0
 _SURVEY_BANDS = 128
@@ -97,7 +97,7 @@ class AutoSound(Method):
 
     @property
     def _band_hz(self) -> tuple[float, float]:
-        return self.band or (_BOTTOM_HZ, _TOPS_HZ[0])
+        return self.band or _BAND_HZ
 
 
 def _window_s(cuts: Sequence[Cut]) -> float:
@@ -107,21 +107,23 @@ def _window_s(cuts: Sequence[Cut]) -> float:
 
 
 def _band_hz(cuts: Sequence[Cut], rate_hz: float) -> tuple[float, float]:
-    """100 Hz to 8 kHz, or further if the hits ring there, but not past where the recorder's filter cuts."""
-    top = min(_TOPS_HZ[1], _USABLE_SHARE_OF_RATE * rate_hz)
-    band, tops, loudest = (_LOWEST_HZ, top), [], []
-    centres = band_centres(band, _SURVEY_BANDS)
+    """100 Hz to 8 kHz, or where the hits ring, but not past where the recorder's own filter cuts."""
+    usable = min(_HIGHEST_HZ, _USABLE_SHARE_OF_RATE * rate_hz)
+    centres = band_centres((_DEEP_BAND_HZ[0], usable), _SURVEY_BANDS)
+    recorded, ringing, loudest = [], [], []
     for cut in cuts:
-        spectra = _spectra(cut, band, _SURVEY_BANDS)
+        spectra = _spectra(cut, (_DEEP_BAND_HZ[0], usable), _SURVEY_BANDS)
         levels = spectra.levels_db.mean(axis=0)
-        recorded, ringing = (centres[levels > levels.max() - depth][-1] for depth in (70, 15))
-        tops.append(min(top if recorded == centres[-1] else 0.85 * recorded, max(_TOPS_HZ[0], 1.1 * ringing)))
-        loudest.append(
-            centres[np.argmax(np.where(levels > spectra.noise_db.mean(axis=0) + 10, levels, -np.inf))]
-        )
-    top = min(top, float(f"{np.median(tops or _TOPS_HZ[0]):.2g}"))
-    is_deep = max(loudest, default=top) < 1.5 * _BOTTOM_HZ
-    return min(_LOWEST_HZ if is_deep else _BOTTOM_HZ, top / 40), top
+        edge = centres[levels > levels.max() - _FILTERED_DB][-1]
+        recorded.append(usable if edge == centres[-1] else 0.85 * edge)
+        ringing.append(centres[levels > levels.max() - _RINGING_DB][-1])
+        is_clear = levels > spectra.noise_db.mean(axis=0) + 10
+        loudest.append(centres[np.argmax(np.where(is_clear, levels, -np.inf))])
+    bottom, top = _DEEP_BAND_HZ if cuts and max(loudest) < 1.5 * _BAND_HZ[0] else _BAND_HZ
+    if cuts:
+        top = min(np.median(recorded), max(top, 1.1 * np.median(ringing)))
+    top = min(usable, float(f"{top:.2g}"))
+    return min(bottom, top / 40), top
 
 
 def _spectra(cut: Cut, band_hz: tuple[float, float], bands: int) -> HitSpectra:
