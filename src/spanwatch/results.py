@@ -22,6 +22,9 @@ class Fault:
     channel: str
     kind: str
 
+    def __str__(self) -> str:
+        return f"Sensor fault: {self.channel} is {self.kind}."
+
 
 @dataclass(frozen=True)
 class Location:

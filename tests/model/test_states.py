@@ -52,7 +52,17 @@ def test_a_dead_sensor_is_no_damaged_state(model):
         Recording.from_array(frame_samples(104) * [1, 1, 0, 1], RATE_HZ, channels=CHANNELS)
     )
     assert result.verdict != Verdict.DAMAGED
-    assert (result.state, [fault.channel for fault in result.faults]) == (None, ["C"])
+    assert (result.state, [fault.channel for fault in result.faults]) == ("healthy", ["C"])
+
+
+def test_a_state_is_named_from_the_sound_sensors(model):
+    samples = frame_samples(105, weak_storey=0) * [1, 1, 1, 30]
+    (result,) = model.check(Recording.from_array(samples, RATE_HZ, channels=CHANNELS))
+    assert (result.verdict, result.state, [fault.channel for fault in result.faults]) == (
+        "damaged",
+        "first",
+        ["D"],
+    )
 
 
 def test_probabilities_are_calibrated_where_states_overlap():

@@ -33,6 +33,16 @@ class Discriminant(Stored):
         across = np.sum(offsets**2, axis=-1) - np.sum((offsets @ span) ** 2, axis=-1)
         return inside + np.maximum(across, 0)[:, None], inside
 
+    def mended(self, rows: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Slides the rows along (directions, features) to where they come nearest to one class's mean."""
+        origin = self.means.mean(axis=0)
+        rows = np.where(np.isnan(rows), origin, rows)
+        free = self.within.whiten(directions + self.within.mean)
+        offsets = self.within.whiten(rows - origin)[:, None] - self.within.whiten(self.means - origin)
+        slides = offsets @ np.linalg.pinv(free)
+        nearest = np.sum((offsets - slides @ free) ** 2, axis=(0, 2)).argmin()
+        return rows - slides[:, nearest] @ directions
+
     def shrunk(self, shrinkage: float) -> "Discriminant":
         within = self.within
         average = within.floor + within.excess.sum() / len(within.mean)

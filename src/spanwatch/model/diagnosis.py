@@ -5,22 +5,36 @@ from dataclasses import replace
 import numpy as np
 
 from spanwatch.model.description import Description
-from spanwatch.model.method import Diagnosis
+from spanwatch.model.method import Diagnoser, Diagnosis
+from spanwatch.model.pipeline import Pipeline
 from spanwatch.model.summary import percent
 from spanwatch.model.verdict import segments_of
-from spanwatch.results import HEALTHY_STATE, Result, Verdict
+from spanwatch.results import HEALTHY_STATE, Fault, Result, Verdict
 
 
 def diagnosed(
-    description: Description, diagnosis: Diagnosis, baseline: Result | None, *, false_alarm: float | None
+    description: Description,
+    diagnoser: Diagnoser,
+    baseline: Result | None,
+    *,
+    pipeline: Pipeline,
+    false_alarm: float | None,
 ) -> Result:
     """Scores are the evidence of damage, and the p-value is the baseline's.
 
     With `false_alarm` None the state alone decides, as in the papers.
     """
-    if baseline and (baseline.faults or baseline.p_value is None):
-        why = "No state is named, since a recording with such a fault resembles none of the trained ones."
-        return replace(baseline, reasons=(*baseline.reasons, why) if baseline.faults else baseline.reasons)
+    if baseline and baseline.p_value is None:
+        return baseline
+    faults = baseline.faults if baseline else ()
+    sound = _without_faults(description, diagnoser, faults, pipeline)
+    if sound is None:
+        assert baseline
+        return replace(baseline, reasons=(*baseline.reasons, "No state can be named with a faulty sensor."))
+    diagnosis = diagnoser.diagnose(sound)
+    if faults:
+        # A sensor's fault must not pass for damage, so the baseline has to agree.
+        diagnosis = replace(diagnosis, healthy_probability=1.0)
     verdict, reasons = _verdict(diagnosis, baseline, false_alarm)
     unknown = {Verdict.DAMAGED: 1}.get(verdict, 2)
     codes = np.array(
@@ -32,13 +46,24 @@ def diagnosed(
         verdict,
         score=float(diagnosis.scores[scored].mean()) if scored.any() else None,
         p_value=baseline.p_value if baseline else None,
-        reasons=reasons,
+        reasons=tuple(dict.fromkeys((*reasons, *map(str, faults)))),
+        faults=faults,
         state=diagnosis.state,
         locations=diagnosis.locations if verdict == Verdict.DAMAGED else (),
         segments=segments_of(description, diagnosis.scores, np.where(scored, codes, 2)),
         state_probability=diagnosis.probability,
         depth_mm=diagnosis.depth_mm,
     )
+
+
+def _without_faults(
+    description: Description, diagnoser: Diagnoser, faults: tuple[Fault, ...], pipeline: Pipeline
+) -> Description | None:
+    if not faults:
+        return description
+    columns = [pipeline.layout.channels.index(fault.channel) for fault in faults]
+    directions = [own for own in map(pipeline.method.channel_directions, columns) if own is not None]
+    return diagnoser.mended(description, np.concatenate(directions)) if directions else None
 
 
 def _verdict(

@@ -90,6 +90,10 @@ class Diagnoser(Stored, ABC):
     @abstractmethod
     def diagnose(self, description: Description) -> Diagnosis: ...
 
+    def mended(self, description: Description, directions: np.ndarray) -> Description | None:
+        """The description with what faulty sensors did along `directions` undone; None if it cannot be."""
+        return None
+
 
 class Method(Stored, ABC):
     """A recipe for one kind of signal: a frozen dataclass whose fields are the settings of `--set`."""
@@ -99,6 +103,10 @@ class Method(Stored, ABC):
     @property
     def top_hz(self) -> float | None:
         """The highest frequency that it uses; None for all that the rate holds."""
+        return None
+
+    def channel_directions(self, column: int) -> np.ndarray | None:
+        """(directions, features): all the ways in which one channel can move the features, where known."""
         return None
 
     def for_baseline(self) -> "Method":

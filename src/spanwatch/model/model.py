@@ -99,7 +99,7 @@ class Model(Stored):
         found = verdicts.judge(description) if verdicts else None
         if self.diagnoser:
             found = diagnosed(
-                description, self.diagnoser.diagnose(description), found, false_alarm=self.false_alarm
+                description, self.diagnoser, found, pipeline=self.pipeline, false_alarm=self.false_alarm
             )
         assert found is not None
         if self.locator and description.observations:

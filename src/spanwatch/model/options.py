@@ -43,7 +43,10 @@ class LearningOptions(ReadingOptions, total=False):
 
 @dataclass(frozen=True)
 class Reading:
-    """How inputs are found, timed and read. `usual_pattern` gives a time to the names that fit it."""
+    """How inputs are found, timed and read.
+
+    `usual_pattern` gives a time to the names that fit it. `log_column` is the log's temperature.
+    """
 
     rate: float | None = None
     time_from_name: str | None = None
@@ -55,6 +58,7 @@ class Reading:
     jobs: int | None = None
     scheduler: str | None = None
     usual_pattern: str | None = None
+    log_column: str | None = None
 
     def __post_init__(self) -> None:
         if self.rate is not None and not 0 < self.rate < math.inf:
@@ -125,7 +129,7 @@ def sort_options(options: Mapping[str, Any]) -> tuple[Reading, Learning, Recipe]
 
         learning["structure"] = read_structure(learning["structure"])
     return (
-        Reading(**_fields_of(Reading, options)),
+        Reading(**_fields_of(Reading, options), log_column=options.get("temperature")),
         Learning(**learning),
         Recipe(**_fields_of(Recipe, options)),
     )

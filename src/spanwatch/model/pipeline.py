@@ -35,10 +35,16 @@ class Pipeline(Stored):
     given_rate_hz: float | None = None
     timezone: str | None = None
     time_from_name: str | None = None
+    log_column: str | None = None
 
     def remembered(self, reading: Reading) -> Reading:
         """Times are read as the model's own files' were, unless the options say otherwise."""
-        return replace(reading, timezone=reading.timezone or self.timezone, usual_pattern=self.time_from_name)
+        return replace(
+            reading,
+            timezone=reading.timezone or self.timezone,
+            usual_pattern=self.time_from_name,
+            log_column=self.log_column,
+        )
 
 
 @dataclass(frozen=True)

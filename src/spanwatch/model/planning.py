@@ -79,7 +79,7 @@ class Inputs:
         reading = self.reading
         if reading.temperature_log is None:
             return None
-        log = io.read_log(reading.temperature_log, timezone=reading.timezone)
+        log = io.read_log(reading.temperature_log, column=reading.log_column, timezone=reading.timezone)
         return TemperatureLog(log, Path(reading.temperature_log).stat().st_mtime_ns, reading.largest_gap_s)
 
     def refuse_uncovered(self, starts: Sequence[datetime | None]) -> None:
@@ -166,6 +166,7 @@ def plan(
         reading.rate or default_rate_hz,
         reading.timezone,
         reading.time_from_name or reading.usual_pattern,
+        reading.log_column if reading.temperature_log else None,
     )
 
 

@@ -16,8 +16,8 @@ _FEWEST_TO_SCREEN = 6
 _SUSPECT_SPREADS = 3.0
 # Chances for the whole baseline. Leaving out a rare healthy recording would raise false alarms, so one
 # that is merely odd is named and kept.
-_NAMED_BELOW = 0.02
-_LEFT_OUT_BELOW = 1e-4
+_NAMED_BELOW = 0.05
+_LEFT_OUT_BELOW = 0.005
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,9 @@ class StateDiagnoser(Diagnoser):
         why = "It is unlike every trained state, so none is named; it may be damage of another kind or place."
         return Diagnosis(None, None, found.scores, states, reasons=(why,))
 
+    def mended(self, description: Description, directions: np.ndarray) -> Description:
+        return description.with_features(self.discriminant.mended(description.features, directions))
+
 
 def learn_states(labelled: Sequence[Description], seed: int) -> StateDiagnoser:
     classes, own_class = learn_classes(labelled)

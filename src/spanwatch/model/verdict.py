@@ -88,8 +88,7 @@ class Verdicts:
         scored = np.isfinite(assessment.scores)
         limit = own_limit if own_limit is not None else detector.segments.threshold(self._rate)
         codes = np.where(scored & (assessment.unjudged is None), assessment.scores > limit, 2)
-        faults = [f"Sensor fault: {fault.channel} is {fault.kind}." for fault in assessment.faults]
-        remarks = (*faults, *assessment.notes)
+        remarks = (*map(str, assessment.faults), *assessment.notes)
         result = Result(
             description.entry.file,
             Verdict.INCONCLUSIVE,
