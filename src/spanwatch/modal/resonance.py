@@ -12,8 +12,9 @@ import numpy as np
 from spanwatch import dsp
 
 _TERMS = 8
-_CAUTION = 0.1 * np.eye(4)
-_LARGEST_STEP = np.array([1.0, 1.0, 0.7, 1.5])
+_TILT_SPREAD = 2.5  # of the power of frequency by which the load and the kind of sensor skew a peak
+_CAUTION = np.diag([0.1, 0.1, 0.1, 0.1, _TILT_SPREAD**-2])
+_LARGEST_STEP = np.array([1.0, 1.0, 0.7, 1.5, 3.0])
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,23 @@ def fit_resonances(
     # A load that repeats itself draws a comb of lines over a broad peak: do not settle on one of them.
     narrowest = np.maximum(np.minimum(widths / 4, widths - 0.75), 0.02)
     floor = np.min(np.where(counts > 0, power, 1), axis=1)
-    # Log of the area, centre, log of the half-width, log of the floor; frequencies are in bands.
-    state = np.column_stack([np.log(np.pi * widths + 1), 0 * widths, np.log(widths), np.log(floor / 2)])
+    # Log of the area, centre, log of the half-width, log of the floor, tilt; frequencies are in bands.
+    state = np.column_stack(
+        [np.log(np.pi * widths + 1), 0 * widths, np.log(widths), np.log(floor / 2), 0 * floor]
+    )
+    logs = np.log(centres_hz / start_hz[:, None])
     reach = np.max(np.abs(offsets) * (counts > 0), axis=1)
     lowest, highest, limits = np.full_like(state, -50), np.full_like(state, 50), _LARGEST_STEP + 0 * state
+    lowest[:, 4], highest[:, 4] = -8, 8
     lowest[:, 1], highest[:, 1], limits[:, 1] = -reach, reach, 0.5 + widths
     lowest[:, 2], highest[:, 2] = np.log(narrowest), np.log(np.maximum(reach + 1, widths))
     for _ in range(steps):  # Fisher scoring
-        expected, slopes = _expected(state, offsets)
+        expected, slopes = _expected(state, offsets, logs)
         weighted = slopes * counts[:, None]
         errors = np.minimum(power / expected - 1, 5)[..., None]
-        step = np.linalg.solve(weighted @ slopes.mT + _CAUTION, weighted @ errors)[..., 0]
+        uphill = weighted @ errors
+        uphill[:, 4, 0] -= state[:, 4] / _TILT_SPREAD**2
+        step = np.linalg.solve(weighted @ slopes.mT + _CAUTION, uphill)[..., 0]
         state = (state + step.clip(-limits, limits)).clip(lowest, highest)
     flat = np.sum(counts * power, axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
     evidence = np.sum(counts * (np.log(flat / expected) + power / flat - power / expected), axis=1)
@@ -65,16 +72,16 @@ def fit_resonances(
     return Resonances(frequencies, np.exp(state[:, 2]) * resolution_hz / frequencies, evidence)
 
 
-def _expected(state: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The expected spectrum, and (peaks, 4, bands) of the slopes of its logarithm."""
+def _expected(state: np.ndarray, offsets: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The expected spectrum, and (peaks, 5, bands) of the slopes of its logarithm."""
     area, width, floor = np.exp(state[:, [0, 2, 3]]).T[..., None]
     decay = 2 * np.pi * (width + 1j * (offsets - state[:, 1:2]))
     value, slope = _through_window(decay)
     peak = 2 * area * np.maximum(value.real, 0)
     expected = peak + floor
     slope *= 4 * np.pi * area
-    slopes = np.array([peak, slope.imag, slope.real * width, expected - peak]) / expected
-    return expected, slopes.swapaxes(0, 1)
+    slopes = np.array([peak, slope.imag, slope.real * width, expected - peak, logs * expected]) / expected
+    return expected * np.exp(state[:, 4:] * logs), slopes.swapaxes(0, 1)
 
 
 def _through_window(decay: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
