@@ -101,6 +101,15 @@ def test_a_stray_knock_among_the_hits_is_no_alarm(model):
     assert result.verdict == "healthy" and len(result.segments) == 7
 
 
+def test_a_few_damaged_hits_among_healthy_ones_are_not_called_healthy(model):
+    samples = np.concatenate(
+        [tapped(100, 0.3 + 0.55 * np.arange(13)), tapped(101, [0.3, 0.9, 1.5], **CRACKED)]
+    )
+    result = judged(model, samples)
+    assert result.verdict == "inconclusive" and "3 of 16" in result.reasons[0]
+    assert [segment.verdict for segment in result.segments[-3:]] == ["damaged"] * 3
+
+
 def test_another_rate_with_the_bandwidth_is_judged_alike(model):
     samples = tapped(100)
     converted = judged(model, soxr.resample(samples, RATE, 48000), 48000)

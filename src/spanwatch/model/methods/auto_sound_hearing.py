@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from spanwatch.learn.calibration import numbered
 from spanwatch.model.description import Description
 from spanwatch.model.methods.auto_sound_signs import Signs, typical
 from spanwatch.stored import Stored
@@ -16,6 +17,7 @@ _CLEAR_DB = 10.0
 _DYNAMIC_RANGE_DB = 60.0  # below this, codecs and dither decide the level
 _SWELL_DB = 6.0  # the noise of a single hit reaches this far above the floor
 _FEW_BANDS = 0.15
+_RUN = 17  # hits to keep of each recording: sixteen to average, and one to spare
 _WEATHER_SHIFT = 0.006  # the frequencies of steel move about this much over 40 °C
 _MISSING_DB, _MISSING_WITH_ITS_NOISE_DB = 30.0, 12.0
 
@@ -63,8 +65,7 @@ class HealthyHits(Stored):
             for name in ("features", "noise", "whole", "clipped")
         )
         sizes = [len(one) for one in baseline]
-        numbers: dict[str, int] = {}
-        groups = np.repeat([numbers.setdefault(one.group, len(numbers)) for one in baseline], sizes)
+        groups = np.repeat(numbered([one.group for one in baseline]), sizes)
         recordings = np.repeat(np.arange(len(baseline)), sizes)
         rows = _even_sample(np.flatnonzero(_usable(features, noise, whole)), recordings)
         recordings, groups = (np.unique(own[rows], return_inverse=True)[1] for own in (recordings, groups))
@@ -175,7 +176,7 @@ def _usable(features: np.ndarray, noise_db: np.ndarray, whole: np.ndarray) -> np
 def _even_sample(rows: np.ndarray, recordings: np.ndarray) -> np.ndarray:
     """At most `_KEPT_HITS` of `rows`, from few enough recordings that each keeps a run to average."""
     present = np.flatnonzero(np.bincount(recordings[rows]))
-    run = min(len(rows) / len(present), 17)
+    run = min(len(rows) / len(present), _RUN)
     chosen = present[_spread(len(present), int(_KEPT_HITS / run))]
     rows = rows[np.isin(recordings[rows], chosen, kind="table")]
     return rows[_spread(len(rows), _KEPT_HITS)]

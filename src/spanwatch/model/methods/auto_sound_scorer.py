@@ -12,6 +12,7 @@ from spanwatch.model.methods.auto_sound_signs import DULLNESS, RESONANCES, Signs
 # The strongest of three signs that each vary as much as is allowed for, and more from very few recordings.
 _LEAST_CENTRE, _LEAST_SPREAD, _FEW_RECORDINGS = 0.6, 0.8, 8
 _SIGNIFICANT, _PLAIN = 2.0, 2.5
+_ODD_HIT, _ODD_SHARE = 4.0, 0.15
 
 # Shares of the baseline's audible bands that noise must leave.
 _TO_JUDGE, _TO_CLEAR, _TO_JUDGE_IF_CLIPPED, _UNHINDERED = 0.4, 0.52, 0.65, 0.87
@@ -51,6 +52,11 @@ class SoundScorer(Scorer):
         notes, doubt = [], None
         if score > _PLAIN:
             doubt = "It is far from the baseline, which is too small or too varied to call that damage."
+        elif (odd := int(np.sum(scores > _ODD_HIT))) >= max(2, _ODD_SHARE * len(hearing.features)):
+            doubt = (
+                f"Most hits sound healthy, but {odd} of {len(hearing.features)} are far from the baseline; "
+                "record the places that those struck on their own."
+            )
         if skipped := int(np.sum(~hearing.usable)):
             notes.append(f"{skipped} of {len(scores)} hits were too faint or too short to judge.")
         if is_hindered or self._is_clipped(hearing):
@@ -107,7 +113,7 @@ class SoundScorer(Scorer):
         return hearing.clipped > self.healthy.clipped + beyond
 
     def _are_few(self, hearing: Hearing) -> bool:
-        usual = median(np.bincount(self.healthy.recordings))
+        usual = float(median(np.bincount(self.healthy.recordings)))
         return bool(len(hearing.features) < min(_FEWEST_HITS_IN_NOISE, usual))
 
     def _obstacle(self, description: Description, hearing: Hearing) -> str | None:

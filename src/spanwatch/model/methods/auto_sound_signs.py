@@ -47,7 +47,7 @@ class Pattern(Stored):
         colourings = np.linalg.qr(audible[:, None] * _colourings(len(mean)))[0]
         rest = floored - mean
         rest -= rest @ colourings @ colourings.T
-        # This runs for each noisy recording, and a plain inverse is five times quicker than `fit_gaussian`.
+        # This runs for each noisy recording, and a plain inverse is quicker than `fit_gaussian`'s axes.
         covariance = (1 - _SHRINKAGE) / len(rest) * (rest.T @ rest)
         ridge = _SHRINKAGE * np.mean(rest**2, axis=0) @ _smoothing(len(mean)) + _LEAST_LEVEL_SPREAD_DB**2
         precision = np.linalg.inv(covariance + np.diag(ridge) + _FREE * colourings @ colourings.T)
@@ -110,16 +110,16 @@ class Signs(Stored):
         measures = self.pattern.measures(features, np.arange(len(features))[None])
         return (measures - self.centre[0]) / np.sqrt(self.between[0] + self.within[0])
 
-    def of_recording(self, features: np.ndarray) -> "Reading":
+    def of_recording(self, features: np.ndarray) -> "Departure":
         power = min(len(features).bit_length(), len(self.centre)) - 1
         length = 2**power
         firsts = np.linspace(0, len(features) - length, -(-len(features) // length)).astype(int)
         measures = typical(self.pattern.measures(features, firsts + np.arange(length)[:, None]))
         spread = np.sqrt(self.between[power] + self.within[power] * length / len(features))
-        return Reading(measures, self.centre[power], (measures - self.centre[power]) / spread)
+        return Departure(measures, self.centre[power], (measures - self.centre[power]) / spread)
 
 
-class Reading(NamedTuple):
+class Departure(NamedTuple):
     """A recording's three measures, their healthy means, and the difference in standard deviations."""
 
     measures: np.ndarray
