@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from made import CHANNELS, RATE_HZ, frame, frame_samples, labelled_frame
+from made import CHANNELS, RATE_HZ, frame, frame_samples, frequency_rows, labelled_frame
 
 import spanwatch
 from spanwatch import Recording, Verdict
@@ -99,3 +99,17 @@ def test_probabilities_are_calibrated_where_states_overlap():
 def test_bad_labels_are_refused_by_file(extra, message):
     with pytest.raises(InputError, match=message):
         spanwatch.train(runs() + extra, jobs=1)
+
+
+def test_a_feature_table_may_label_its_own_rows(tmp_path):
+    rows = np.concatenate([frequency_rows(1, np.full(80, 10)), frequency_rows(2, np.full(40, 10), drop=0.05)])
+    lines = (
+        f"{'Healthy' if number < 80 else 'worn'};{number // 10};{';'.join(map(str, row))}"
+        for number, row in enumerate(rows)
+    )
+    (tmp_path / "table.csv").write_text("\n".join(("Modes of span 2", "State;Group;f1;f2;f3;f4", *lines)))
+    baseline = spanwatch.fit(tmp_path / "table.csv", kind="features")
+    assert (baseline.summary.segments, baseline.summary.groups) == (80, 8)
+    assert baseline.layout.channels == ("f1", "f2", "f3", "f4")
+    (result,) = spanwatch.train(tmp_path / "table.csv", kind="features").check(rows[-5:] * 1.0001)
+    assert result.state == "worn"

@@ -8,6 +8,7 @@ from .gathering import looks_like_recording as looks_like_recording
 from .gathering import manifest_in as manifest_in
 from .gathering import recordings_among as recordings_among
 from .gathering import walk as walk
+from .labelled_rows import labelled_parts as labelled_parts
 from .reading import read as read
 from .reading import read_feature_table as read_feature_table
 from .summary import summarise as summarise

@@ -20,8 +20,7 @@ from spanwatch.io.tables.cells import decimal_mark, kind_of, number, text_of
 from spanwatch.io.tables.layout import Row
 from spanwatch.io.times import is_day_first, localise, parse_time
 from spanwatch.io.units import is_temperature, is_unit, split_unit, to_celsius
-
-HEALTHY = "healthy"
+from spanwatch.results import HEALTHY_STATE
 
 _COLUMNS = ("file", "state", "group", "locations", "depth_mm", "time")
 _SPELLINGS = {"files": "file", "states": "state", "groups": "group", "location": "locations"}
@@ -36,7 +35,7 @@ def heading_row(rows: Sequence[Row], name: str) -> int | None:
     A table that lists recordings under any other heading is an error.
     """
     for place, row in enumerate(rows[:_HEADER_WITHIN]):
-        keys = [_key(cell) for cell in row]
+        keys = [column_key(cell) for cell in row]
         if "file" not in keys:
             continue
         if {"start_s", "segment"} & {*keys}:  # a table of features, with the file that each came from
@@ -44,7 +43,7 @@ def heading_row(rows: Sequence[Row], name: str) -> int | None:
         files = _cells(rows[place + 1 : place + 200], keys.index("file"))
         labelled = bool({"state", "group"} & {*keys})
         if (
-            any(_key(cell) == "file" for other in rows[place + 1 : place + 9] for cell in other)
+            any(column_key(cell) == "file" for other in rows[place + 1 : place + 9] for cell in other)
             and not labelled
         ):
             continue
@@ -70,7 +69,7 @@ def _cells(rows: Sequence[Row], column: int) -> list[str]:
     return [text for row in rows if column < len(row) and (text := text_of(row[column]))]
 
 
-def _key(cell: Any) -> str:
+def column_key(cell: Any) -> str:
     name, unit = split_unit(" ".join(text_of(cell).lstrip("#").split())[:200])
     key = name.casefold() + ("_mm" if unit == "mm" and name.casefold() in ("depth", "depths") else "")
     return _SPELLINGS.get(key, key)
@@ -79,7 +78,7 @@ def _key(cell: Any) -> str:
 def entries_of(rows: Sequence[Row], top: int, name: str, folder: Path, timezone: str | None) -> list[Entry]:
     """The entries under the headings in row `top`. Files are relative to `folder`."""
     headings = [text_of(cell) for cell in rows[top]]
-    keys = [_key(heading) for heading in headings]
+    keys = [column_key(heading) for heading in headings]
     for key in (*_COLUMNS, "temperature"):
         if keys.count(key) > 1:
             raise InputError(f"{name} has {keys.count(key)} columns called {key!r}; keep one.")
@@ -91,8 +90,7 @@ def entries_of(rows: Sequence[Row], top: int, name: str, folder: Path, timezone:
         return f"{name}, row {numbers[place]}"
 
     blank = [""] * len(body)
-    states, groups = (_unified(table.get(key, blank)) for key in ("state", "group"))
-    states = [HEALTHY if state and _is_healthy(state) else state for state in states]
+    states, groups = states_of(table.get("state", blank)), unified(table.get("group", blank))
     times = _times(table, where, timezone)
     conditions = {
         key: values
@@ -149,7 +147,7 @@ def _require_spelling(table: dict[str, list[str]], name: str) -> None:
         meant = difflib.get_close_matches(key, [k for k in ("state", "group") if k not in table], 1, 0.8)
         if key in ("site", "date", "rate", "start", "stage"):
             meant = []
-        if "state" not in table and {HEALTHY, "damaged"} & {cell.casefold() for cell in cells}:
+        if "state" not in table and {HEALTHY_STATE, "damaged"} & {cell.casefold() for cell in cells}:
             meant = ["state"]
         if meant:
             raise InputError(
@@ -158,11 +156,15 @@ def _require_spelling(table: dict[str, list[str]], name: str) -> None:
             )
 
 
+def states_of(cells: list[str]) -> list[str | None]:
+    return [HEALTHY_STATE if state and _is_healthy(state) else state for state in unified(cells)]
+
+
 def _is_healthy(state: str) -> bool:
-    return unicodedata.normalize("NFKC", state).casefold().strip(".'\"") == HEALTHY
+    return unicodedata.normalize("NFKC", state).casefold().strip(".'\"") == HEALTHY_STATE
 
 
-def _unified(labels: list[str]) -> list[str | None]:
+def unified(labels: list[str]) -> list[str | None]:
     """Labels that differ only in case, spacing or the storing of accents take the first one's spelling."""
     first: dict[str, str] = {}
     unified: dict[str, str | None] = {}

@@ -31,8 +31,10 @@ class Resampled:
         return Figure(value, float(max(min(low, ends[0]), 0)), float(min(max(high, ends[1]), 1)))
 
     def minus(self, other: "Resampled") -> Figure:
-        """The paired difference, on the same draws."""
-        return Figure(*Resampled(self.values - other.values, self.trials)._percentiles())
+        """The paired difference, on the same draws. It is never surer than Wilson's bound for no case."""
+        value, low, high = Resampled(self.values - other.values, self.trials)._percentiles()
+        least = float(_Z**2 / (self.trials + _Z**2))
+        return Figure(value, max(min(low, value - least), -1), min(max(high, value + least), 1))
 
     def _percentiles(self) -> tuple[float, float, float]:
         low, high = np.nanquantile(self.values, (0.025, 0.975))

@@ -6,6 +6,8 @@ from typing import Any
 from spanwatch.model.holdout import counted, segment_name
 from spanwatch.model.model import Model
 
+_MOST_CHANNELS = 16
+
 
 def account(model: Model) -> dict[str, Any]:
     summary, layout = model.summary, model.layout
@@ -29,7 +31,12 @@ def account(model: Model) -> dict[str, Any]:
 def account_lines(model: Model, *, most_named: int) -> Iterator[str]:
     summary, layout = model.summary, model.layout
     rate = f" at {layout.rate_hz:g} Hz" if layout.rate_hz else ""
-    channels = f", on {', '.join(layout.channels)}" if layout.channels else ""
+    names = (
+        ", ".join(layout.channels)
+        if len(layout.channels) <= _MOST_CHANNELS
+        else f"{len(layout.channels)} channels"
+    )
+    channels = f", on {names}" if names else ""
     period = f", from {summary.first:%Y-%m-%d} to {summary.last:%Y-%m-%d}" if summary.first else ""
     yield (
         f"Learnt {layout.kind}{rate} by the {model.method.name} method from "

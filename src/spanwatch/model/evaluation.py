@@ -37,7 +37,7 @@ def evaluate(
     if folds < 2:
         raise SettingError(f"folds is {folds}; give 2 or more.")
     reading, learning, own = sort_options(options)
-    found, notes = Inputs.gather(inputs, reading), []
+    found, notes = Inputs.to_learn_from(inputs, reading, learning), []
     is_labelled = len(labels.healthy_entries(found.entries)) < len(found.entries)
     chosen = _recipes(recipes, own, "method" in options, learning.kind)
     supervised = is_labelled and not healthy_only and all(map(_can_be_trained, chosen))

@@ -42,7 +42,7 @@ def fit(inputs: Any, *, journal: FilePath | None = None, **options: Unpack[Learn
     resumes; the file is removed at the end.
     """
     reading, learning, recipe = sort_options(options)
-    everything = Inputs.gather(inputs, reading)
+    everything = Inputs.to_learn_from(inputs, reading, learning)
     healthy = replace(everything, entries=labels.healthy_entries(everything.entries))
     pipeline = plan(healthy, learning, recipe)
     intake = Intake(healthy, pipeline, Journal(Path(journal) if journal else None, reading))
@@ -63,7 +63,7 @@ def train(inputs: Any, **options: Unpack[LearningOptions]) -> Model:
     The options are those of `fit`.
     """
     reading, learning, recipe = sort_options(options)
-    labelled = Inputs.gather(inputs, reading)
+    labelled = Inputs.to_learn_from(inputs, reading, learning)
     labels.refuse_untrainable(labelled.entries)
     pipeline = plan(labelled, learning, recipe)
     labelled = replace(labelled, entries=labels.with_channel_names(labelled.entries, pipeline.layout))

@@ -24,7 +24,7 @@ def grown(model: Model, inputs: Any, options: ReadingOptions) -> Model:
     reading = model.pipeline.remembered(reading_from(options))
     earlier = sources.unpacked(model.sources)
     known = {Path(entry.source).resolve() for entry in earlier}
-    found = Inputs.gather(inputs, reading)
+    found = Inputs.to_learn_from(inputs, reading, model.learning)
     added = [
         entry
         for entry in labels.healthy_entries(found.within_period(model.pipeline))

@@ -51,6 +51,14 @@ class Inputs:
             raise none_in_period()
         return cls(entries, reading)
 
+    @classmethod
+    def to_learn_from(cls, inputs: Any, reading: Reading, learning: Learning) -> "Inputs":
+        """As `gather`, with a feature table that labels its own rows split by those labels."""
+        found = cls.gather(inputs, reading)
+        if learning.kind != "features":
+            return found
+        return cls([part for entry in found.entries for part in io.labelled_parts(entry)], reading)
+
     def opener(self, kind: str | None, channels: tuple[str, ...] | None) -> Opener:
         return Opener(kind, channels, self.reading.rate, self.reading.timezone, self._period)
 
