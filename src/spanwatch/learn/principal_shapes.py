@@ -14,7 +14,7 @@ from spanwatch.stored import Stored
 _RIDGE = 3e-8  # of the strongest shape: float32 cross-spectra hold nothing finer
 _PRIOR_SAMPLES = 8
 _LEAST_VARIANCE = 1e-6
-_STANDS_OUT = 2.0  # times the largest variance that chance gives a direction
+_STANDS_OUT = 8.0  # times the largest variance that chance gives a direction
 _UNLIKE_NOISE = 4.0  # a smaller ratio of two sensors' noise may be an error of its estimate
 
 

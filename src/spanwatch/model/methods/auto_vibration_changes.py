@@ -15,19 +15,21 @@ from spanwatch.stored import Stored
 _PRIOR_SAMPLES = 8
 # A mean of few squares scatters more than that of a band's many leaks, so it weighs less.
 _BEND_WEIGHT = 0.45
-_LEVEL_WEIGHT = 0.25
+_LEVEL_WEIGHT = 0.15
 _FREQUENCY_WEIGHT = 0.15
 _CHANCE_SHIFT = 7.0  # squared standard deviations; taken off so that chance shifts do not blur the score
-_POWER = 3  # of the mean over bands: between a plain mean and the largest
+# Power means over the bands lie between a plain mean and the largest. Steadier parts bear a higher power.
+_POWER = 3
+_LEAK_POWER = 4
 # What a few degrees of temperature do, which a short baseline does not show.
 _LEAST_LEVEL_DB = 0.25
 _LEAST_SHIFT = 0.008
 _NOISE_DB = 4.0  # how far a level may move with the traffic when it is all sensor noise
-_LEAST_SQUARE = 0.1
 _FAMILIAR = 2.0  # times the baseline's own variance of the shared spectrum
-_MOST_ALLOWANCE = 3.0
+_MOST_ALLOWANCE = 2.5
 _LOUD_SHARE = 0.1
-_FALL_DB = 4.0  # traffic this much lighter than the baseline's doubles the variance
+QUIETER_DB = 3.0  # traffic this much lighter than the baseline's needs no allowance
+_FALL_DB = 3.0  # and this much more doubles the variance
 _MOST_FALL_DB = 12.0
 
 
@@ -133,7 +135,7 @@ class Changes(Stored):
     def score(
         self, seen: Stretches, shortness: np.ndarray | float, clear: np.ndarray | None = None
     ) -> Scored:
-        """The logarithm of a mean squared deviation for each row, over the bands that are `clear`.
+        """Each row's typical deviation in standard deviations, about 1 if healthy, over the `clear` bands.
 
         `shortness` is how many times shorter each row is than the baseline's stretches.
         """
@@ -144,18 +146,18 @@ class Changes(Stored):
         for shapes, (_, matrices) in zip(self.shapes, by_group(seen, self.bands, self.used), strict=True):
             deviations = shapes.deviations(matrices)
             leaks = np.mean(deviations**2, axis=(2, 3))
-            bends = _BEND_WEIGHT * shapes.keenness * shapes.bends(deviations) / (1 + allowance[:, None] / 2)
-            total += (_raised(leaks[:, bands]) + _raised(bends[:, bands])) / len(self.shapes)
+            bends = _BEND_WEIGHT * shapes.keenness * shapes.bends(deviations)
+            total += (
+                _raised(leaks[:, bands], _LEAK_POWER) ** (_POWER / _LEAK_POWER) + _raised(bends[:, bands])
+            ) / len(self.shapes)
         squares = total ** (1 / _POWER) / shortness
         squares = np.maximum(squares - allowance, squares / (1 + allowance))
         fall_db = self.quiet_db - _above_noise_db(seen.levels[..., self.used], self.loud)
-        squares /= 1 + (fall_db.clip(0, _MOST_FALL_DB) / _FALL_DB) ** 2
+        squares /= 1 + ((fall_db.clip(QUIETER_DB, _MOST_FALL_DB) - QUIETER_DB) / _FALL_DB) ** 2
         shift = _FREQUENCY_WEIGHT * np.maximum(
             self.frequency_change(seen)[1] ** 2 / shortness - _CHANCE_SHIFT, 0
         )
-        return Scored(
-            np.log(squares**_POWER + shift**_POWER + _LEAST_SQUARE**_POWER) / _POWER, allowance, fall_db
-        )
+        return Scored((squares**_POWER + shift**_POWER) ** (0.5 / _POWER), allowance, fall_db)
 
     def level_changes(self, seen: Stretches) -> tuple[np.ndarray, np.ndarray]:
         """(rows, bands, used channels), in dB and in standard deviations."""
@@ -189,8 +191,8 @@ class Changes(Stored):
         return np.clip(novelty - _FAMILIAR, 0, _MOST_ALLOWANCE)
 
 
-def _raised(cells: np.ndarray) -> np.ndarray:
-    return (cells.astype(float) ** _POWER).sum(axis=1) / cells.shape[1]
+def _raised(cells: np.ndarray, power: int = _POWER) -> np.ndarray:
+    return (cells.astype(float) ** power).sum(axis=1) / cells.shape[1]
 
 
 def by_group(seen: Stretches, bands: Bands, used: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -10,7 +10,7 @@ from spanwatch.errors import InputError
 from spanwatch.model.description import Description
 from spanwatch.model.method import Assessment, Scorer, SpectrumBand
 from spanwatch.model.methods.auto_vibration_bands import Bands
-from spanwatch.model.methods.auto_vibration_changes import Changes, Stretches, by_group
+from spanwatch.model.methods.auto_vibration_changes import QUIETER_DB, Changes, Stretches, by_group
 from spanwatch.model.methods.auto_vibration_faults import Habits, SoundSensors, choose, suffice
 from spanwatch.results import Fault
 from spanwatch.segment.cut import FAULT_KINDS
@@ -20,8 +20,7 @@ _FEWEST_STRETCHES = 24
 _MOST_STRETCHES = 240
 _VALUES_AT_ONCE = 1 << 19
 _SUBSETS_KEPT = 16
-_LEAST_SPREAD = 0.12
-_QUIETER_DB = 3.0
+_LEAST_SPREAD = 0.065
 _TOO_QUIET_DB = 15.0
 _HUM_REACH = 0.1  # of a line's frequency
 _WORTH_TELLING = 4.0  # standard deviations
@@ -78,7 +77,7 @@ class VibrationScorer(Scorer):
 
     def least_tail(self) -> tuple[float, float]:
         """An hour of baseline scatters less than the next hour will, however alike its recordings are."""
-        return 0.0, _LEAST_SPREAD
+        return 1.0, _LEAST_SPREAD
 
     def explain(self, description: Description) -> tuple[str, ...]:
         sound = self._sound(description)
@@ -183,7 +182,7 @@ class VibrationScorer(Scorer):
             yield "The bands around the mains hum were set aside."
         if allowance > 1:
             yield "Its overall spectrum is unlike the baseline's, so allowance was made for other traffic."
-        if _QUIETER_DB < fall_db <= _TOO_QUIET_DB:
+        if QUIETER_DB < fall_db <= _TOO_QUIET_DB:
             yield f"It is {fall_db:.0f} dB quieter than the baseline, so only larger changes can be seen."
 
     def _frequency_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
