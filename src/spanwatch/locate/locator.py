@@ -106,6 +106,10 @@ def learn_locator(
     beam, notes = None, []
     if structure:
         structure = structure.for_channels(channels)
+        if unplaced := [channel for channel in channels if channel not in structure.sensors]:
+            notes.append(
+                f"[sensors] gives no place for {', '.join(unplaced)}, so the beam model goes without."
+            )
         try:
             beam = fit_beam(parts, channels, structure)
             notes += _fitted(beam, structure)

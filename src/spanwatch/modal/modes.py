@@ -105,7 +105,8 @@ def _confirmed(modes: ModeSet, parts: Sequence[Observation]) -> ModeSet:
             continue
         usual_hz, usual_damping = np.median(own, axis=0)
         wander = np.median(np.abs(np.array(own)[:, 0] / usual_hz - 1))
-        if usual_damping < min(2 * _LEAST_DAMPING, damping / 2) or wander > _MOST_WANDER:
+        tone = usual_damping < np.clip(damping / 2, 1.5 * _LEAST_DAMPING, 2 * _LEAST_DAMPING)
+        if tone or wander > _MOST_WANDER or abs(usual_hz / hz - 1) > _MOST_WANDER + damping:
             continue
         rows.append(
             (usual_hz, usual_damping, number) if wander > usual_damping / 2 else (hz, damping, number)

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spanwatch.modal.observation import Observation
 
 _LOWEST_BIN = 4.5  # below it, drift and the window's own shape hide any peak
 _STEADY_COUNT = 15
+_COMB_BANDS = 14  # either side
+_LOWEST_COMB_BIN = 80  # below it, real modes can lie as close as a comb's lines
 _WIDEST_POOLING = 0.04  # of a band's frequency, either side
 _ECHO = 0.97  # modal assurance criterion (MAC) above which two peaks are one mode
 _FEWEST_FOR_ECHOES = 4  # with fewer channels, different modes often look alike
@@ -42,15 +45,25 @@ def clear_peaks(parts: Sequence[Observation], *, most: int) -> tuple[np.ndarray,
 
 
 def _steady_counts(parts: Sequence[Observation], whole: Observation) -> np.ndarray:
-    """What each band's count is worth. Lines that move with the speed of a load make it worth less."""
-    if len(parts) < 3 or len(whole.counts) < 2:
-        return whole.counts.astype(float)
-    numbers = np.arange(len(whole.counts))
-    near = np.abs(numbers - numbers[:, None]) <= 10
+    """What each band's count is worth: less where a load that repeats itself draws a comb of lines.
+
+    A comb shows as jaggedness over many bands, and as ripples between recordings at different speeds.
+    """
+    counts = whole.counts.astype(float)
+    if len(counts) <= 2 * _COMB_BANDS:
+        return counts
+    powers = np.array([np.trace(part.matrices(), axis1=1, axis2=2) for part in parts]) + 1e-100
+    bends = np.pad(np.abs(np.diff(np.log(powers.mean(axis=0)), 2)), _COMB_BANDS + 1, "reflect")
+    jaggedness = np.median(sliding_window_view(bends, 2 * _COMB_BANDS + 1), axis=1)
+    jaggedness[whole.edges[:-1] < _LOWEST_COMB_BIN] = 0
+    counts = np.minimum(counts, 2.7 / (jaggedness**2 + 1e-12))  # chance alone gives sqrt(2.7 / count)
+    if len(parts) < 3:
+        return counts
+    numbers = np.arange(len(counts))
+    near = np.abs(numbers - numbers[:, None]) <= _COMB_BANDS
     near = near / near.sum(axis=0)
-    levels = np.array([np.trace(part.matrices(), axis1=1, axis2=2) for part in parts]) + 1e-100
-    ripples = np.log(levels) - np.log(levels) @ near
-    return np.minimum(len(parts) / (np.var(ripples, axis=0, ddof=1) @ near + 1e-12), whole.counts)
+    ripples = np.log(powers) - np.log(powers) @ near
+    return np.minimum(len(parts) / (np.var(ripples, axis=0, ddof=1) @ near + 1e-12), counts)
 
 
 def _pooled(whole: Observation, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
