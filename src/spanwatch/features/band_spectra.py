@@ -71,7 +71,7 @@ def peak_ranges(power: np.ndarray, low: int, high: int, *, most: int) -> list[tu
 
 
 def peak_centres(power: np.ndarray, ranges: Sequence[tuple[int, int]]) -> np.ndarray:
-    """(windows, bins) -> (windows, ranges): the centroid of the squared power, which follows a peak smoothly."""
+    """(windows, bins) -> (windows, ranges): the centroid of the squared power, which moves smoothly."""
     centres = np.empty((len(power), len(ranges)))
     for column, (start, end) in enumerate(ranges):
         weights = power[:, start:end].astype(float) ** 2 + 1e-300

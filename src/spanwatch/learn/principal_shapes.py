@@ -14,8 +14,8 @@ from spanwatch.stored import Stored
 _RIDGE = 3e-8  # of the strongest shape: float32 cross-spectra hold nothing finer
 _PRIOR_SAMPLES = 8
 _LEAST_VARIANCE = 1e-6
-_STANDS_OUT = 8.0  # times the largest variance that chance gives a direction
-_UNLIKE_NOISE = 4.0  # a smaller ratio of two sensors' noise may be an error of its estimate
+_STANDS_OUT = 4.0  # times the largest variance that chance gives a direction
+_UNLIKE_NOISE = 3.0  # a smaller ratio of two sensors' noise may be an error of its estimate
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class PrincipalShapes(Stored):
     def deviations(self, matrices: np.ndarray) -> np.ndarray:
         """(rows, bands, channels, channels) -> (rows, bands, 2, pairs), each about standard normal.
 
-        The axis of 2 is the real and the imaginary part. The first `channels - 1` pairs hold the strongest shape.
+        The axis of 2 is the real and the imaginary part.
         """
         return self._standard(_leaks(matrices, self.whitener, self.ridge) - self.mean)
 
@@ -63,7 +63,7 @@ class PrincipalShapes(Stored):
 
     @cached_property
     def _effects(self) -> np.ndarray:
-        """(bands, channels, leaks): the derivative of the deviations by the logarithm of each channel's gain."""
+        """(bands, channels, leaks): the deviations' derivative by the logarithm of each channel's gain."""
         whitener = self.whitener.astype(complex)
         shapes = np.linalg.inv(whitener).conj().swapaxes(-1, -2)
         i, j = _pairs(whitener.shape[-1])
@@ -137,7 +137,7 @@ def _noise(matrices: np.ndarray) -> np.ndarray:
     own = np.log(power / diagonal(np.linalg.inv(coherency)))
     own = np.median(own[quietest], axis=0)
     ratios = np.exp(own - np.median(own))
-    return np.where(np.abs(np.log(ratios)) > np.log(_UNLIKE_NOISE), ratios, 1.0)
+    return ratios ** _ramp(np.maximum(ratios, 1 / ratios), _UNLIKE_NOISE)
 
 
 @cache
@@ -163,7 +163,15 @@ def _drifts(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count, width = rows.shape
     squares, vectors = np.linalg.eigh((rows @ rows.T).astype(float))
     rank = max(min(count - 1, width), 1)
-    edge = np.median(squares[-rank:]) * (1 + np.sqrt(rank / max(count, width))) ** 2
-    chosen = np.flatnonzero(squares > _STANDS_OUT * edge + 1e-9)[::-1][: count // 4]
+    edge = np.median(squares[-rank:]) * (1 + np.sqrt(rank / max(count, width))) ** 2 + 1e-9
+    chosen = np.flatnonzero(squares > _STANDS_OUT * edge)[::-1][: count // 4]
     drifts = vectors[:, chosen].T @ rows / np.sqrt(squares[chosen])[:, None]
-    return drifts.astype(np.float32), (1 - np.sqrt(edge / squares[chosen] / width * rank)).astype(np.float32)
+    discounts = (1 - np.sqrt(edge / squares[chosen] / width * rank)) * _ramp(
+        squares[chosen] / edge, _STANDS_OUT
+    )
+    return drifts.astype(np.float32), discounts.astype(np.float32)
+
+
+def _ramp(ratios: np.ndarray, start: float) -> np.ndarray:
+    """0 up to `start` and 1 from its square, so that one more sample never changes a model abruptly."""
+    return np.clip(np.log(ratios) / np.log(start) - 1, 0, 1)

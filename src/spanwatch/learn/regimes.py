@@ -21,7 +21,7 @@ class Regimes(Stored):
     parts: tuple[Gaussian, ...]
 
     def deviates(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, features) -> (rows, regimes): each distance as a standard normal deviate, NaN for an empty row."""
+        """(rows, features) -> (rows, regimes) distances as normal deviates; NaN for an empty row."""
         return np.column_stack([_deviates(part.squared_distance(rows), rows) for part in self.parts])
 
 
@@ -91,7 +91,7 @@ def _log_densities(parts: list[Gaussian], rows: np.ndarray) -> np.ndarray:
 
 
 def _fit_robustly(rows: np.ndarray, guess: np.ndarray) -> Gaussian:
-    """Alternately fits, fills the missing cells, and sets aside the rows far out. `guess` is a first filling."""
+    """From a `guess` at the missing cells, alternately fits, fills them and sets aside rows far out."""
     filled, kept = guess, ~_wild_cells(guess).any(axis=1)
     for _ in range(_ROUNDS - 1):
         gaussian = fit_gaussian(filled[kept] if kept.mean() > 0.5 else filled)

@@ -6,6 +6,7 @@ from spanwatch.segment.cut import FAULT_KINDS
 
 DEAD, SATURATED, SPIKING, GAPPY, UNPLUGGED, MIS_SCALED, HUMMING = range(1, len(FAULT_KINDS))
 
+LARGEST = 1e15  # past it a value marks an overload, as 9.9e37 does, and is no measurement
 _MOST_MENDED = 0.001  # of a window's samples
 _FEWEST_CLIPPED = 5
 _FEWEST_LEVELS = 16  # a coarser signal sits at its extremes without being clipped
@@ -31,7 +32,7 @@ def screen(samples: np.ndarray) -> np.ndarray:
 def _screen_rows(rows: np.ndarray) -> np.ndarray:
     faults = np.zeros(len(rows), np.uint8)
     top, bottom = rows.max(axis=1), rows.min(axis=1)
-    for row in np.flatnonzero(~(np.isfinite(top) & np.isfinite(bottom))):
+    for row in np.flatnonzero(~(np.maximum(top, -bottom) < LARGEST)):
         faults[row] = _mend(rows[row])
         top[row], bottom[row] = rows[row].max(), rows[row].min()
     faults[(top == bottom) & (faults == 0)] = DEAD
@@ -54,7 +55,7 @@ def _screen_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def _mend(values: np.ndarray) -> int:
-    missing = ~np.isfinite(values)
+    missing = ~(np.abs(values) < LARGEST)
     if missing.all():
         values[:] = 0
         return GAPPY

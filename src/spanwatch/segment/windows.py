@@ -9,7 +9,7 @@ import numpy as np
 from spanwatch.errors import InputError, SettingError
 from spanwatch.recording import Recording
 from spanwatch.segment.cut import Cut
-from spanwatch.segment.sensors import screen
+from spanwatch.segment.sensors import LARGEST, screen
 
 PAPER_WINDOW_S = 10.0
 SHORTEST_WINDOW = 64
@@ -97,9 +97,9 @@ def _levelled(windows: np.ndarray) -> np.ndarray:
     """(windows, length, channels) -> float32 (windows, channels, length), less each first known value."""
     by_channel = windows.transpose(0, 2, 1)
     first = by_channel[..., :1].astype(np.result_type(windows.dtype, np.float32))
-    for window, channel, _ in np.argwhere(~np.isfinite(first)):
+    for window, channel, _ in np.argwhere(~(np.abs(first) < LARGEST)):
         values = by_channel[window, channel]
-        first[window, channel] = values[np.isfinite(values).argmax()]
+        first[window, channel] = values[np.argmax(np.abs(values) < LARGEST)]
     samples = np.empty(by_channel.shape, np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
         return np.subtract(by_channel, first, out=samples, casting="same_kind")

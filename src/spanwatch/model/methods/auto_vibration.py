@@ -18,18 +18,23 @@ from spanwatch.segment.cut import Cut
 from spanwatch.segment.windows import cut_windows, default_window_s, window_length
 
 _BATCHES_TO_PLAN = 2
-_BAND_COUNTS = range(3, 201)
+_MOST_BANDS = 200
+_FEWEST_STRETCHES = 20
 
 
 @dataclass(frozen=True)
 class AutoVibration(Method):
-    """`window` is in seconds, `band` is (low, high) in hertz, and `bands` is how many parts it is cut into."""
+    """`window` is in seconds, and `band` is (low, high) in hertz, to be cut into `bands` parts.
+
+    The baseline's scatter is learnt between stretches of `stretch` windows.
+    """
 
     name: ClassVar[str] = "auto"
     window: float | None = None
     band: tuple[float, float] | None = None
     bands: int = 24
     plan: Bands | None = field(default=None, metadata={"setting": False})
+    stretch: int = field(default=1, metadata={"setting": False})
 
     @property
     def top_hz(self) -> float | None:
@@ -37,10 +42,8 @@ class AutoVibration(Method):
 
     def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
         assert layout.rate_hz
-        if self.bands not in _BAND_COUNTS:
-            raise SettingError(
-                f"The setting bands is {self.bands}, but it should be {_BAND_COUNTS[0]} to {_BAND_COUNTS[-1]}."
-            )
+        if not 3 <= self.bands <= _MOST_BANDS:
+            raise SettingError(f"The setting bands is {self.bands}, but it should be 3 to {_MOST_BANDS}.")
         window = default_window_s(examples) if self.window is None else self.window
         length, powers = window_length(window, layout.rate_hz), []
         problem = None
@@ -63,6 +66,12 @@ class AutoVibration(Method):
         band = self.band or (round(plan.edges[0] * plan.bin_hz, 6), round(plan.edges[-1] * plan.bin_hz, 6))
         return replace(self, window=window, band=band, plan=plan)
 
+    def tuned(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Self:
+        """Few recordings are cut into stretches. That sets the scale of scores, so every fold must agree."""
+        lengths = [len(one) for one in baseline]
+        parts = -(-_FEWEST_STRETCHES // len(lengths))
+        return replace(self, stretch=max(int(np.median(lengths)) // parts, 1))
+
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
         assert self.window
         return cut_windows(recording, window_s=self.window)
@@ -75,6 +84,11 @@ class AutoVibration(Method):
         assert self.plan
         return self.plan.feature_names(layout.channels)
 
+    def channel_directions(self, column: int) -> np.ndarray:
+        """(bands, features): how the features move when one channel rises by 1 dB in each band."""
+        assert self.plan
+        return self.plan.channel_directions(column)
+
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
         assert self.plan
-        return learn_scorer(baseline, self.plan, layout.channels)
+        return learn_scorer(baseline, self.plan, layout.channels, stretch=self.stretch)

@@ -45,7 +45,7 @@ class Bands(Stored):
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """(groups, members): neighbouring channels whose cross-spectra are kept. All pairs would be too many."""
+        """(groups, members): neighbouring channels whose cross-spectra are kept, in place of all pairs."""
         count = -(-self.channels // _LARGEST_GROUP)
         size = -(-self.channels // count)
         return np.linspace(0, self.channels - size, count).round().astype(int)[:, None] + np.arange(size)
@@ -62,12 +62,18 @@ class Bands(Stored):
         ]
 
     def split(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Features -> levels in dB of (rows, bands, channels), and the logarithms of the peaks' frequencies."""
+        """Features -> (rows, bands, channels) levels in dB, and the logarithms of the peaks."""
         count = features.shape[1] - len(self.peaks)
         levels = features[:, :count].reshape(len(features), len(self), -1)
         if self.channels > 1:
             levels = levels[..., :-1] + levels[..., -1:]
         return levels, np.log(np.maximum(features[:, count:], self.bin_hz))
+
+    def channel_directions(self, column: int) -> np.ndarray:
+        """(bands, features): the effect of 1 dB more in one channel, band by band."""
+        levels = np.eye(len(self))[..., None] * (np.arange(self.channels) == column)
+        moved = _relative(levels, np.ones((len(self), self.channels), bool)).reshape(len(self), -1)
+        return np.pad(moved, [(0, 0), (0, len(self.peaks))])
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:
         """Besides "features", with a row for each window:
@@ -139,7 +145,8 @@ def plan_bands(
         if band_hz[1] > rate_hz / 2 or high - low < _FEWEST_BANDS * _NARROWEST:
             raise SettingError(
                 f"The setting band is {band_hz[0]:g} to {band_hz[1]:g} Hz, but it must be at least "
-                f"{_FEWEST_BANDS * _NARROWEST * bin_hz:.3g} Hz wide and end by {rate_hz / 2:g} Hz, half the rate."
+                f"{_FEWEST_BANDS * _NARROWEST * bin_hz:.3g} Hz wide and end by "
+                f"{rate_hz / 2:g} Hz, half the rate."
             )
     edges = band_spectra.band_edges(low, high, count=count, narrowest=_NARROWEST)
     lines = [round(line_hz / bin_hz) for line_hz in _MAINS_HZ]

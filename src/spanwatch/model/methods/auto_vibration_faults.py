@@ -21,14 +21,15 @@ _HABITUAL_SHARE = 0.05
 _FLAT_DB = 5.0
 _RESHAPED_DB = 3.0
 _COHERENT = 0.3
+_SAME = 0.9999
 _LEAST_GAIN_DB = 1.0
 _GROSS_GAIN_DB = 10.0
 _TONE_SHARE = 0.35  # a tone that falls between two bins leaves about 0.45 in each
-_TONE_DB = 10.0
-_HUM = 4.0
+_TONE_DB = 15.0
+_HUM = 7.0
 _GROSS_HUM = 50.0
 _ODD_DB = 5.0
-_NOISIER_DB = 4.0
+_NOISIER_DB = 5.0
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class SoundSensors(Stored):
             # The neighbour of an unplugged sensor loses its partner too, but keeps its spectrum.
             lost &= np.std(levels - self.levels.mean, axis=0) > _RESHAPED_DB
         flat = np.ptp(levels, axis=0) < np.minimum(_FLAT_DB, self.relief_db - _FLAT_DB)
-        codes[used & (flat | lost)] = UNPLUGGED
+        codes[used & (flat | lost | self._copies(coherency))] = UNPLUGGED
         rest = np.flatnonzero(used & (codes == 0))
         if len(rest) > 1:
             codes[rest[self._noisy(levels, coherency, rest)]] = SPIKING
@@ -138,7 +139,7 @@ class SoundSensors(Stored):
         return codes
 
     def hum(self, mains: np.ndarray) -> np.ndarray:
-        """(windows, lines, channels) -> (lines, channels): which mains lines stand far higher than in the baseline."""
+        """(windows, lines, channels) -> (lines, channels): the lines far higher than the baseline's."""
         rise = mains.mean(axis=0) / np.maximum(self.mains, 2) / (1 + 3 / len(mains))
         # The load can strike a line too, but then in every channel.
         return (rise > _GROSS_HUM) | (rise > _HUM * np.maximum(median(rise, axis=1), 1))
@@ -149,6 +150,17 @@ class SoundSensors(Stored):
         odd = np.abs(change - median(change, axis=2)).mean(axis=1) > _ODD_DB
         for column in np.flatnonzero(odd.any(axis=0) & ~odd.all(axis=0)):
             yield int(np.flatnonzero(used)[column]), odd[:, column]
+
+    def _copies(self, coherency: np.ndarray) -> np.ndarray:
+        """Channels that carry the same signal, noise and all. Which is the true one cannot be told."""
+        same = (np.abs(coherency).min(axis=1) > _SAME) & self._distinct
+        copies = np.zeros(self.bands.channels, bool)
+        copies[self.bands.groups[same.any(axis=-1)]] = True
+        return copies
+
+    @cached_property
+    def _distinct(self) -> np.ndarray:
+        return np.abs(self.coherency).min(axis=1) < 0.99
 
     def _coupling(self, now: np.ndarray, used: np.ndarray, windows: int) -> tuple[np.ndarray, np.ndarray]:
         """The channels that no longer move with the others, and those that move against them."""
@@ -194,7 +206,7 @@ class SoundSensors(Stored):
         rise = (_unshared_db(levels, coherency, self.bands) - self.unshared.mean)[:, used]
         rise -= np.sort(rise, axis=1)[:, [(len(used) - 1) // 2]]
         above = rise > np.maximum(_NOISIER_DB, 3 * np.sqrt(self.unshared.variance[:, used]))
-        return above.sum(axis=0) > 0.6 * len(above)
+        return above.sum(axis=0) > 0.75 * len(above)
 
     def _humming(
         self, seen: Stretches, coherency: np.ndarray, tones: np.ndarray, used: np.ndarray

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from spanwatch.results import Fault
 from spanwatch.segment.cut import FAULT_KINDS
 from spanwatch.segment.sensors import DEAD, HUMMING, UNPLUGGED
 
-_FEWEST_STRETCHES = 24
 _MOST_STRETCHES = 240
 _VALUES_AT_ONCE = 1 << 19
 _SUBSETS_KEPT = 16
@@ -25,6 +25,8 @@ _TOO_QUIET_DB = 15.0
 _HUM_REACH = 0.1  # of a line's frequency
 _WORTH_TELLING = 4.0  # standard deviations
 _MOST_REASONS = 3
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class VibrationScorer(Scorer):
 
     channels: tuple[str, ...]
     sample: Stretches
-    length: float
+    length: int
     whole: Changes
     habits: Habits
     sensors: SoundSensors
@@ -91,7 +93,9 @@ class VibrationScorer(Scorer):
         ]
         found = [one for one in found if sound.clear is None or one[1] < 0 or sound.clear[one[1]]]
         best: dict[int, str] = {}
-        for size, band, text in sorted(found, reverse=True):
+        # A shift of the peaks is the plainest reason, so it comes first wherever it is clear.
+        found.sort(key=lambda one: (one[1] < 0 and one[0] / wider > _WORTH_TELLING, one[0]), reverse=True)
+        for size, band, text in found:
             if not best or size / wider > _WORTH_TELLING:
                 best.setdefault(band, f"{text} ({size / wider:.0f} times its healthy scatter).")
         return tuple(best.values())[:_MOST_REASONS]
@@ -168,7 +172,7 @@ class VibrationScorer(Scorer):
 
     def _why_unjudged(self, sound: _Sound) -> str:
         if np.isin(sound.codes[self.whole.used], (DEAD, UNPLUGGED)).all():
-            return "No channel shows vibration above its own noise; check the recorder, or record under load."
+            return "No channel shows the structure's vibration; check the recorder, or add load."
         return "Too few sensors are sound to judge from; mend them and record again."
 
     def _notes(
@@ -219,9 +223,10 @@ class VibrationScorer(Scorer):
             )
 
 
-def learn_scorer(baseline: Sequence[Description], bands: Bands, channels: tuple[str, ...]) -> VibrationScorer:
-    if len(baseline) > _MOST_STRETCHES:
-        baseline = [baseline[k] for k in np.linspace(0, len(baseline) - 1, _MOST_STRETCHES).astype(int)]
+def learn_scorer(
+    baseline: Sequence[Description], bands: Bands, channels: tuple[str, ...], *, stretch: int
+) -> VibrationScorer:
+    baseline = _evenly(baseline)
     habits = Habits.learn([one.arrays["faults"] for one in baseline])
     spoilt = [habits.review(one.arrays["faults"])[0] for one in baseline]
     everything = np.concatenate(spoilt)
@@ -236,20 +241,19 @@ def learn_scorer(baseline: Sequence[Description], bands: Bands, channels: tuple[
             f"The channels of the healthy recordings, such as {baseline[0].entry.file}, are mostly {kind}; "
             "check the sensors and record again."
         )
-    # Few recordings are cut into stretches, so that there are enough to show their scatter.
-    longest = max(sum(map(len, clean)) / _FEWEST_STRETCHES, 1)
     stretches = [
         (one, part)
         for one, rows in zip(baseline, clean, strict=True)
         if len(rows)
-        for part in np.array_split(rows, max(int(len(rows) / longest), 1))
+        for part in np.array_split(rows, max(len(rows) // stretch, 1))
     ]
+    stretches = _evenly(stretches)
     sample = Stretches.joined([_mean(one, rows, bands, used) for one, rows in stretches])
     mains = np.median([one.arrays["mains"][rows].mean(axis=0) for one, rows in stretches], axis=0)
     return VibrationScorer(
         channels,
         sample,
-        float(np.median([len(rows) for _, rows in stretches])),
+        stretch,
         Changes.learn(sample, bands, used),
         habits,
         SoundSensors.learn(sample, mains, bands, used),
@@ -265,6 +269,13 @@ def _doubt(description: Description, sound: _Sound, fall_db: float) -> str | Non
             "which could hide damage; record under more load."
         )
     return None
+
+
+def _evenly(items: Sequence[Item]) -> list[Item]:
+    """No more than the model has room for."""
+    return [
+        items[k] for k in np.linspace(0, len(items) - 1, min(len(items), _MOST_STRETCHES)).round().astype(int)
+    ]
 
 
 def _batches(rows: np.ndarray, description: Description) -> list[np.ndarray]:

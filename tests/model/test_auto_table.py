@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+import spanwatch
+from spanwatch.recording import Recording
+
+NAMES = ("f1", "f2", "f3")
+
+
+def frequencies(celsius, seed, *, loss=0.0):
+    rng = np.random.default_rng(seed)
+    change = -0.001 * celsius[:, None] + np.outer(np.maximum(-celsius, 0), [0.02, 0.008, 0.014])
+    values = np.array([4.0, 5.0, 10.0]) * (1 + change + rng.normal(0, 0.002, change.shape) - [0, loss, 0])
+    return np.where(rng.random(values.shape) < 0.1, np.nan, values)
+
+
+def seasons(count):
+    return 8 + 16 * np.sin(np.arange(count) / 23)
+
+
+def table(values):
+    return Recording.from_array(values, channels=NAMES)
+
+
+def flagged(result):
+    return np.mean([row.verdict == "damaged" for row in result.segments])
+
+
+@pytest.fixture(scope="module")
+def model():
+    values = frequencies(seasons(1200), 0)
+    values[::150, 0] = -999
+    return spanwatch.fit(table(values), kind="features", jobs=1)
+
+
+@pytest.mark.parametrize("celsius", [-6.0, 15.0])
+def test_frost_is_not_damage_and_does_not_hide_it(model, celsius):
+    healthy, damaged = model.check(
+        [table(frequencies(np.full(100, celsius), 1, loss=x)) for x in (0, 0.03)], jobs=1
+    )
+    assert (healthy.verdict, damaged.verdict) == ("healthy", "damaged")
+    assert flagged(healthy) < 0.05
+    assert flagged(damaged) > 0.75
+    assert damaged.reasons[1].startswith("f2 is 0.1")
+    assert "lower" in damaged.reasons[1]
+
+
+def test_rows_are_numbered_and_an_empty_one_is_not_judged(model):
+    values = frequencies(seasons(5), 2)
+    values[3] = np.nan
+    [result] = model.check(table(values), jobs=1)
+    assert [row.start_s for row in result.segments] == [0, 1, 2, 3, 4]
+    assert (result.segments[3].score, result.segments[3].verdict) == (None, "inconclusive")
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(1, "healthy"), (2, "inconclusive"), (3, "inconclusive")])
+def test_empty_columns(model, lost, verdict):
+    values = frequencies(seasons(100), 3)
+    values[:, :lost] = np.nan
+    [result] = model.check(table(values), jobs=1)
+    assert result.verdict == verdict
+    assert "f1" in " ".join(result.reasons)
