@@ -46,8 +46,10 @@ def write_archive(folder):
             path, simulate_beam(rig, cuts, duration_s=30, temperature_c=temperature(moment), seed=day).array()
         )
     hours = (START + timedelta(hours=hour) for hour in range(24 * (END - START).days + 1))
-    readings = (f"{hour:%d.%m.%Y %H:%M};" + f"{temperature(hour):.1f}".replace(".", ",") for hour in hours)
-    (folder / "weather.csv").write_text("\n".join(["Time;Temperature (°C)", *readings]), encoding="utf-8")
+    readings = (f"{hour:%d.%m.%Y %H:%M};25;" + f"{temperature(hour):.1f}".replace(".", ",") for hour in hours)
+    (folder / "weather.csv").write_text(
+        "\n".join(["Time;Cabinet temperature (°C);Deck temperature (°C)", *readings]), encoding="utf-8"
+    )
     (folder / "site.toml").write_text(SITE)
 
 
@@ -63,9 +65,10 @@ def test_from_an_archive_to_an_alarm(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_archive(tmp_path)
     reading = [*READING, "--rate", "500", "--jobs", "1"]
-    assert "61 recordings" in run("fit", "archive", "--until", "2024-07", *reading, "-o", "bridge.spanwatch")
+    learning = [*reading, "--temperature", "Deck temperature"]
+    assert "61 recordings" in run("fit", "archive", "--until", "2024-07", *learning, "-o", "bridge.spanwatch")
     assert "forward in time" in run(
-        "evaluate", "archive", "--from", "2024-06", "--until", "2024-07", "--method", "auto", *reading
+        "evaluate", "archive", "--from", "2024-06", "--until", "2024-07", "--method", "auto", *learning
     )
 
     checked = objects("check", "bridge.spanwatch", "archive", "--from", "2024-08", *reading, status=3)

@@ -48,7 +48,7 @@ class Judge:
         structure = self.structure
         if (stamp := stamp_of(structure.model)) is None or stamp != self._model_stamp:
             self.model, self.digest = load(structure.model), digest_of(structure.model)
-            self._model_stamp = stamp
+            self._model_stamp, self._log_stamp = stamp, "unread"  # the model says how to read the log
         self.timezone = structure.timezone or self.model.pipeline.timezone
         if (
             structure.temperature_log is None
@@ -57,7 +57,8 @@ class Judge:
             return False
         self._log_stamp = stamp
         try:
-            self._log = io.read_log(structure.temperature_log, timezone=self.timezone)
+            column = self.model.pipeline.log_column
+            self._log = io.read_log(structure.temperature_log, column=column, timezone=self.timezone)
         except InputError as error:
             self._log = None
             log.warning("%s: %s Recordings are judged without it until then.", structure.name, error)
