@@ -13,6 +13,7 @@ from spanwatch.stored import Stored
 
 _RIDGE = 3e-8  # of the strongest shape: float32 cross-spectra hold nothing finer
 _PRIOR_SAMPLES = 8
+_MIXING = 4.0
 _LEAST_VARIANCE = 1e-6
 _STANDS_OUT = 4.0  # times the largest variance that chance gives a direction
 _UNLIKE_NOISE = 3.0  # a smaller ratio of two sensors' noise may be an error of its estimate
@@ -107,6 +108,9 @@ def fit_principal_shapes(matrices: np.ndarray) -> PrincipalShapes:
     own = np.sum(draft._standard(centred) ** 2, axis=0) / freedom
     pooled = own.mean(axis=(1, 2), keepdims=True)
     variance = (freedom * own + _PRIOR_SAMPLES * pooled) / (freedom + _PRIOR_SAMPLES)
+    if variance.shape[-1] > 1:
+        # How the two strongest shapes mix depends on where and how the load acts, and has heavy tails.
+        variance[..., 0] *= _MIXING
     return replace(draft, spread=np.sqrt(variance + _LEAST_VARIANCE / scale**2))
 
 

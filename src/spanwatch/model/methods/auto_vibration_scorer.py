@@ -20,7 +20,8 @@ from spanwatch.segment.sensors import DEAD, HUMMING, UNPLUGGED
 _MOST_STRETCHES = 240
 _VALUES_AT_ONCE = 1 << 19
 _SUBSETS_KEPT = 16
-_LEAST_SPREAD = 0.065
+_SPREAD_OF_A_LEAK = 8.0
+_LEAST_SPREADS = (0.05, 0.25)
 _TOO_QUIET_DB = 15.0
 _HUM_REACH = 0.1  # of a line's frequency
 _WORTH_TELLING = 4.0  # standard deviations
@@ -78,8 +79,9 @@ class VibrationScorer(Scorer):
         )
 
     def least_tail(self) -> tuple[float, float]:
-        """An hour of baseline scatters less than the next hour will, however alike its recordings are."""
-        return 1.0, _LEAST_SPREAD
+        """A baseline misses rare loads that move one leak far, which counts for more among few leaks."""
+        members = self.whole.used[self.whole.bands.groups].sum(axis=1).max()
+        return 1.0, float(np.clip(_SPREAD_OF_A_LEAK / members**2, *_LEAST_SPREADS))
 
     def explain(self, description: Description) -> tuple[str, ...]:
         sound = self._sound(description)
@@ -166,13 +168,14 @@ class VibrationScorer(Scorer):
                 self._subsets.clear()
             changes = Changes.learn(self.sample, self.whole.bands, used)
             usual, own = (one.score(self.sample, 1.0).scores for one in (self.whole, changes))
-            slope = min(float(usual.std() / (own.std() + 1e-9)), 1.0)
+            # These channels were never calibrated on their own, so err towards fewer alarms.
+            slope = float(min(usual.std() / (own.std() + 1e-9), 1) * used.sum() / self.whole.used.sum())
             self._subsets[key] = changes, float(usual.mean() - slope * own.mean()), slope
         return self._subsets[key]
 
     def _why_unjudged(self, sound: _Sound) -> str:
         if np.isin(sound.codes[self.whole.used], (DEAD, UNPLUGGED)).all():
-            return "No channel shows the structure's vibration; check the recorder, or add load."
+            return "No channel shows any vibration; check the recorder, or add load."
         return "Too few sensors are sound to judge from; mend them and record again."
 
     def _notes(
