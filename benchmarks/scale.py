@@ -90,12 +90,12 @@ def day(folder):
 def files(folder):
     sources = [folder / f"{seed}.npy" for seed in range(200)]
     for seed, path in enumerate(sources):
-        np.save(path, minute(seed, rate_hz=100, minutes=10))
+        np.save(path, minute(seed, rate_hz=128, minutes=10))
     for count in (8000, 80_000):
         archive = links(sources, folder / f"archive {count}", count)
-        seconds, megabytes = measured("fit", archive, "--rate", 100, "-o", folder / "many.spanwatch")
+        seconds, megabytes = measured("fit", archive, "--rate", 128, "-o", folder / "many.spanwatch")
         print(
-            f"fit of {count:,} ten-minute files at 100 Hz: {seconds:.0f} s, {megabytes:.0f} MB (goal 2,000)"
+            f"fit of {count:,} ten-minute files at 128 Hz: {seconds:.0f} s, {megabytes:.0f} MB (goal 2,000)"
         )
 
 

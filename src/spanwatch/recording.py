@@ -25,7 +25,8 @@ class Recording:
 
     `blocks()` yields arrays of (samples, channels) in order, afresh at each call, so a long file is never
     held whole. A missing value is NaN. `start` has no time zone where the file gives none. `notes` says
-    what reading repaired or found amiss, and `set_aside` names the columns that are no channels.
+    what reading repaired or found amiss, and `set_aside` names the columns that are no channels. A dated
+    feature table has no rate, and `offsets_s` gives each row's seconds after `start`.
     """
 
     blocks: Callable[[], Iterator[np.ndarray]] = field(repr=False)
@@ -39,6 +40,7 @@ class Recording:
     notes: tuple[str, ...] = ()
     is_audio: bool = False
     set_aside: tuple[str, ...] = ()
+    offsets_s: np.ndarray | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def from_array(

@@ -1,6 +1,16 @@
 import numpy as np
+import polars
 import pytest
-from made import CHANNELS, RATE_HZ, frame, frame_samples, frequency_table, write_frame
+from made import (
+    CHANNELS,
+    RATE_HZ,
+    frame,
+    frame_samples,
+    frequency_rows,
+    frequency_table,
+    tap_samples,
+    write_frame,
+)
 from scipy.signal import resample_poly
 
 import spanwatch
@@ -194,3 +204,66 @@ class TestManyFiles:
 def test_a_stricter_rate_raises_the_threshold(model):
     strict = model.at_false_alarm(1e-4)
     assert one(strict, frame(1)).threshold > one(model, frame(1)).threshold
+
+
+def seasons(low, high, count=1200):
+    return low + (high - low) * (1 - np.cos(np.linspace(0, 4 * np.pi, count))) / 2
+
+
+@pytest.mark.parametrize(
+    ("learnt", "tried"),
+    [(seasons(-0.1, 28), -3.0), (np.concatenate([seasons(-9, -4, 600), seasons(22, 28, 600)]), 5.0)],
+)
+def test_unseen_frost_and_a_gap_in_the_range_raise_no_alarm(learnt, tried):
+    model = spanwatch.fit(frequency_table(0, learnt), kind="features")
+    assert one(model, frequency_table(1, np.full(24, tried))).verdict == Verdict.INCONCLUSIVE
+
+
+def test_with_no_temperature_a_winter_stays_in_the_baseline():
+    winter = np.interp(np.arange(1200), [0, 480, 520, 680, 720, 1200], [15, 5, -8, -8, 5, 15])
+    model = spanwatch.fit(frequency_rows(0, winter), kind="features")
+    assert not model.summary.left_out
+    assert one(model, frequency_rows(1, np.full(100, -8))).verdict != Verdict.DAMAGED
+
+
+def test_fresh_damage_in_a_tables_last_rows_is_caught():
+    model = spanwatch.fit(frequency_rows(0, np.full(1200, 10)), kind="features")
+    rows = frequency_rows(1, np.full(100, 10))
+    rows[-5:, 1] *= 0.7
+    result = one(model, rows)
+    assert result.verdict == Verdict.DAMAGED
+    assert "rows 98 to 100" in result.reasons[0]
+
+
+def test_a_dated_table_is_cut_to_the_period_and_joined_to_the_log_row_by_row(tmp_path):
+    celsius, hours = (
+        seasons(2, 25),
+        np.datetime64("2026-01-01T00:00") + np.arange(1200) * np.timedelta64(1, "h"),
+    )
+    rows = frequency_rows(0, celsius) * np.where(np.arange(1200) < 960, 1, 0.97)[:, None]
+    polars.DataFrame({"time": hours.astype(str), **{f"f{k}": rows[:, k] for k in range(4)}}).write_csv(
+        tmp_path / "modes.csv"
+    )
+    polars.DataFrame({"time": hours.astype(str), "temperature": celsius}).write_csv(tmp_path / "log.csv")
+    options = {"temperature_log": tmp_path / "log.csv"}
+    model = spanwatch.fit(tmp_path / "modes.csv", kind="features", until="2026-02-09", **options)
+    assert model.summary.segments == 960
+    assert model.conditioning.highs == pytest.approx([25], abs=0.1)
+    (late,) = model.check(tmp_path / "modes.csv", since="2026-02-10", **options)
+    assert (late.verdict, len(late.segments), late.segments[0].start_s) == (Verdict.DAMAGED, 240, 960)
+
+
+@pytest.mark.parametrize(
+    ("count", "loose"), [(5, [2]), (8, [1, 6]), (12, [0, 5, 11]), (16, [12, 13, 14, 15])]
+)
+def test_up_to_a_quarter_of_damaged_taps_in_a_small_baseline_are_pointed_out(count, loose):
+    def taps(seed, pitch):
+        return Recording.from_array(tap_samples(seed, pitch=pitch), 22050, name=f"{seed}", is_audio=True)
+
+    model = spanwatch.fit([taps(seed, 0.9 if seed in loose else 1) for seed in range(count)], jobs=1)
+    assert {*model.summary.left_out, *model.summary.doubted} == set(map(str, loose))
+
+
+def test_copies_of_one_recording_are_no_baseline():
+    with pytest.raises(InputError, match="copies"):
+        spanwatch.fit([frame_samples(0)] * 6, rate=RATE_HZ, jobs=1)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from made import CHANNELS, RATE_HZ, frame, frame_samples, frequency_rows, labelled_frame
+from made import CHANNELS, RATE_HZ, frame, frame_samples, frequency_rows, frequency_table, labelled_frame
 
 import spanwatch
 from spanwatch import Recording, Verdict
@@ -113,3 +113,23 @@ def test_a_feature_table_may_label_its_own_rows(tmp_path):
     assert baseline.layout.channels == ("f1", "f2", "f3", "f4")
     (result,) = spanwatch.train(tmp_path / "table.csv", kind="features").check(rows[-5:] * 1.0001)
     assert result.state == "worn"
+
+
+def test_warmth_is_not_taken_for_a_trained_state():
+    def table(seed, celsius, drop):
+        return frequency_table(seed, np.full(10, celsius), drop=drop)
+
+    model = spanwatch.train(
+        [
+            spanwatch.Entry(table(seed, celsius, drop), f"{state} {seed}", state)
+            for state, drop, first in (("healthy", 0, 0), ("soft", 0.015, 50))
+            for seed, celsius in enumerate(
+                np.random.default_rng(first).permutation(np.linspace(5, 25, 16)), first
+            )
+        ],
+        kind="features",
+    )
+    warm, cool, hot = model.check([table(100, 25, 0), table(101, 5, 0.015), table(102, 45, 0.015)])
+    assert (warm.verdict, cool.verdict, cool.state) == (Verdict.HEALTHY, Verdict.DAMAGED, "soft")
+    assert (hot.verdict, hot.state) == (Verdict.INCONCLUSIVE, None)
+    assert "outside the learnt range" in " ".join(hot.reasons)

@@ -36,6 +36,8 @@ class Discriminant(Stored):
     def mended(self, rows: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """Slides the rows along (directions, features) to where they come nearest to one class's mean."""
         origin = self.means.mean(axis=0)
+        missing = np.flatnonzero(np.isnan(rows).any(axis=0))
+        directions = np.vstack([directions, missing[:, None] == np.arange(rows.shape[1])])
         rows = np.where(np.isnan(rows), origin, rows)
         free = self.within.whiten(directions + self.within.mean)
         offsets = self.within.whiten(rows - origin)[:, None] - self.within.whiten(self.means - origin)

@@ -56,14 +56,18 @@ def learn_baseline(
     further: Callable[[Calibrator], Iterable[tuple[HeldOut | None, ...]]] | None = None,
     *,
     confirmed: bool = False,
+    beside_states: bool = False,
 ) -> Learnt:
     """`further` scores the recordings for which memory had no room; they add to the calibration."""
-    units, unit = calibration_units(descriptions, pipeline.layout)
+    units, unit = calibration_units(descriptions, pipeline.layout, beside_states=beside_states)
     names = _learnable_conditions(units, pipeline)
     method = pipeline.method.tuned(units, pipeline.layout, seed)
     learners = [Learner(method, pipeline.layout, own, seed) for own in dict.fromkeys((names, ()))]
     first = screen(
-        [part for one in units if len(part := _known(one, names))], learners[0], confirmed=confirmed
+        [part for one in units if len(part := _known(one, names))],
+        learners[0],
+        unit=unit,
+        confirmed=confirmed,
     )
     kept = [one for one in units if one.entry.file not in first.left_out]
     baselines, folds, held_out = [first.kept], [first.folds], [first.held_out]

@@ -8,10 +8,12 @@ import numpy as np
 
 from spanwatch import io
 from spanwatch.io.entry import Entry
+from spanwatch.model.description import Description
 from spanwatch.recording import Recording, find_channel
 from spanwatch.stored import Stored
 
 TEMPERATURE = "temperature"
+_PLAUSIBLE_C = (-90, 150)  # beyond lie the codes that loggers write for a failed sensor
 _SAMPLE_EVERY_S = 1.0
 
 
@@ -63,10 +65,24 @@ def condition_values(
             values = io.to_celsius(values, recording.units[column])
     if (listed := condition.listed(entry)) is not None:
         values = np.where(np.isfinite(values), values, listed)
+    low, high = _PLAUSIBLE_C if condition.name == TEMPERATURE else (-np.inf, np.inf)
+    values = np.where((values > low) & (values < high), values, np.nan)
     if condition.name == TEMPERATURE and log and start:
-        offsets_s = starts_s if recording.rate_hz else np.zeros(len(starts_s))
-        values = np.where(np.isfinite(values), values, log.at(start, offsets_s))
-    return np.where(np.isfinite(values), values, np.nan)
+        values = np.where(np.isfinite(values), values, log.at(start, offsets_of(recording, starts_s)))
+    return values
+
+
+def has_temperature(description: Description) -> bool:
+    return bool(np.isfinite(description.conditions.get(TEMPERATURE, np.nan)).any())
+
+
+def offsets_of(recording: Recording, starts_s: np.ndarray) -> np.ndarray:
+    """Each segment's seconds after the recording's start. Undated rows of a table are all at the start."""
+    if recording.rate_hz:
+        return starts_s
+    return (
+        np.zeros(len(starts_s)) if recording.offsets_s is None else recording.offsets_s[starts_s.astype(int)]
+    )
 
 
 def _from_channel(recording: Recording, column: int, starts_s: np.ndarray) -> np.ndarray:

@@ -84,8 +84,8 @@ def _at_rate(recording: Recording, rate_hz: float, top_hz: float) -> Recording:
         return replace(recording, rate_hz=rate_hz)
     if own_hz / 2 < top_hz and ratio > 1.02:
         raise InputError(
-            f"{recording.name} is sampled at {own_hz:g} Hz, so it lacks the bandwidth of the model, which "
-            f"goes up to {top_hz:.0f} Hz; record at the model's rate of {rate_hz:g} Hz."
+            f"{recording.name} is sampled at {own_hz:g} Hz, so it holds nothing above {own_hz / 2:g} Hz and "
+            f"lacks the model's bandwidth of {top_hz:.0f} Hz; record at the model's rate of {rate_hz:g} Hz."
         )
     converted = replace(
         recording,

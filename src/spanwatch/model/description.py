@@ -18,7 +18,7 @@ class Description(Stored):
     Every array in `arrays` and `conditions` has one row for each segment. `arrays["features"]` is the
     feature table; `arrays["faults"]` holds the cutter's fault codes, where it gives any. `observations` are
     the cross-spectra of consecutive stretches, for modes and locations. `problem` says why there is
-    nothing to judge.
+    nothing to judge. `last_time` is that of a dated table's last row.
     """
 
     entry: Entry
@@ -28,6 +28,7 @@ class Description(Stored):
     conditions: Mapping[str, np.ndarray] = field(default_factory=dict)
     observations: tuple[Any, ...] = ()
     time: datetime | None = None
+    last_time: datetime | None = None
     notes: tuple[str, ...] = ()
     problem: str | None = None
 

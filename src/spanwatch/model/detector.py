@@ -16,16 +16,25 @@ from spanwatch.stored import Stored
 _FREEZING_C = (-3.0, -1.5, -0.5, 0.0, 0.5, 1.5, 3.0)
 _MARGIN = 0.15  # of the learnt range
 _LEAST_MARGIN_C = 3.0
+_FROST_MARGIN_C = 0.5
+_QUANTILES = 201
 
 
 @dataclass(frozen=True)
 class Conditioning(Stored):
-    """The effect of the conditions called `names`, learnt between `lows` and `highs`."""
+    """The effect of the conditions called `names`, learnt at values like those in `seen`."""
 
     names: tuple[str, ...]
-    lows: np.ndarray
-    highs: np.ndarray
+    seen: np.ndarray
     compensation: Compensation
+
+    @property
+    def lows(self) -> np.ndarray:
+        return self.seen[0]
+
+    @property
+    def highs(self) -> np.ndarray:
+        return self.seen[-1]
 
     @classmethod
     def learn(cls, baseline: Sequence[Description], names: tuple[str, ...]) -> "Conditioning":
@@ -37,21 +46,23 @@ class Conditioning(Stored):
             np.repeat(groups, [len(description) for description in baseline]),
             bends=[_FREEZING_C if name == TEMPERATURE else () for name in names],
         )
-        return cls(names, values.min(axis=0), values.max(axis=0), compensation)
+        return cls(
+            names, np.quantile(values, np.linspace(0, 1, _QUANTILES), axis=0, method="nearest"), compensation
+        )
 
     def remove(self, description: Description) -> Description:
         values = condition_table(description, self.names)
         return description.with_features(self.compensation.remove(description.features, values))
 
     def outside(self, description: Description) -> np.ndarray:
-        """(segments, conditions): far beyond what was learnt, or on the other side of freezing."""
+        """(segments, conditions): far from every value that was learnt, or further into frost."""
+        values = condition_table(description, self.names)
         is_temperature = np.array(self.names) == TEMPERATURE
         margin = np.maximum(_MARGIN * (self.highs - self.lows), _LEAST_MARGIN_C * is_temperature)
-        lows, highs = self.lows - margin, self.highs + margin
-        lows = np.where(is_temperature & (self.lows > 0), np.maximum(lows, 0), lows)
-        highs = np.where(is_temperature & (self.highs < 0), np.minimum(highs, 0), highs)
-        values = condition_table(description, self.names)
-        return (values < lows) | (values > highs)
+        far = np.abs(values[:, None] - self.seen).min(axis=1) > margin
+        # Frost changes a structure quickly, so only a little more of it than was seen is allowed.
+        coldest = np.where(self.lows < 0, (1 + 2 * _MARGIN) * self.lows - _FROST_MARGIN_C, 0)
+        return far | is_temperature & ((values < coldest) | ((self.highs < 0) & (values > 0)))
 
 
 def condition_table(description: Description, names: Sequence[str]) -> np.ndarray:

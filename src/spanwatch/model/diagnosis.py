@@ -11,6 +11,8 @@ from spanwatch.model.summary import percent
 from spanwatch.model.verdict import segments_of
 from spanwatch.results import HEALTHY_STATE, Fault, Result, Verdict
 
+_SURE_OF_HEALTH = 0.8
+
 
 def diagnosed(
     description: Description,
@@ -36,6 +38,7 @@ def diagnosed(
         # A sensor's fault must not pass for damage, so the baseline has to agree.
         diagnosis = replace(diagnosis, healthy_probability=1.0)
     verdict, reasons = _verdict(diagnosis, baseline, false_alarm)
+    remarks = baseline.reasons[1:] if baseline and baseline.verdict == Verdict.HEALTHY else map(str, faults)
     unknown = {Verdict.DAMAGED: 1}.get(verdict, 2)
     codes = np.array(
         [unknown if state is None else state != HEALTHY_STATE for state in diagnosis.segment_states]
@@ -46,13 +49,24 @@ def diagnosed(
         verdict,
         score=float(diagnosis.scores[scored].mean()) if scored.any() else None,
         p_value=baseline.p_value if baseline else None,
-        reasons=tuple(dict.fromkeys((*reasons, *map(str, faults)))),
+        reasons=tuple(dict.fromkeys((*reasons, *remarks))),
         faults=faults,
         state=diagnosis.state,
         locations=diagnosis.locations if verdict == Verdict.DAMAGED else (),
         segments=segments_of(description, diagnosis.scores, np.where(scored, codes, 2)),
         state_probability=diagnosis.probability,
         depth_mm=diagnosis.depth_mm,
+    )
+
+
+def unproven(result: Result, baseline: Result) -> Result:
+    """Under conditions far from those learnt, what looks like a damaged state may be their effect."""
+    if result.verdict == Verdict.HEALTHY or baseline.verdict == Verdict.DAMAGED:
+        return result
+    why = "No state is named, since conditions that were never learnt can look like one."
+    reasons = (why, *baseline.reasons[baseline.verdict == Verdict.HEALTHY :])
+    return replace(
+        baseline, verdict=Verdict.INCONCLUSIVE, score=result.score, threshold=None, reasons=reasons
     )
 
 
@@ -82,6 +96,12 @@ def _verdict(
         if evidence:
             why = "Healthy is the nearest trained state, but the healthy baseline does not clear it."
             return Verdict.INCONCLUSIVE, (why, *evidence)
+        if baseline is None:
+            return Verdict.INCONCLUSIVE, (*named, "The model has too few healthy recordings to clear it.")
+        if diagnosis.probability is not None and diagnosis.probability < _SURE_OF_HEALTH:
+            return Verdict.INCONCLUSIVE, (
+                f"Healthy is the likeliest state{sure}, but only just; record it again.",
+            )
         return Verdict.HEALTHY, named
     if deviates or diagnosis.healthy_probability <= false_alarm:
         return Verdict.DAMAGED, (*named, *(evidence if deviates else ()))

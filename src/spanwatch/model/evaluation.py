@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from spanwatch import parallel
 from spanwatch.errors import InputError, SettingError
 from spanwatch.model import labels
+from spanwatch.model.conditions import has_temperature
 from spanwatch.model.description import Description
 from spanwatch.model.fitting import model_of_health, model_of_states
 from spanwatch.model.holdout import calibration_units, counted, group_unit, grouped, in_time_order
@@ -115,7 +116,7 @@ def _cross_validated(
     described = named_apart([description for description in answers if description is not None])
     problems = {one.entry.file: one.problem for one in described if one.problem}
     refuse_mostly_broken(problems, len(described) - len(problems))
-    inputs.refuse_uncovered([one.time for one in described])
+    inputs.refuse_uncovered([one.time for one in described], any_known=any(map(has_temperature, described)))
     if len(described) < 3:
         units, unit = calibration_units(described, pipeline.layout)
     else:

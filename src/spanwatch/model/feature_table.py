@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from spanwatch import parallel
+from spanwatch.model.conditions import has_temperature
 from spanwatch.model.holdout import group_unit, grouped
 from spanwatch.model.intake import refuse_mostly_broken
 from spanwatch.model.options import LearningOptions, sort_options
@@ -30,7 +31,7 @@ def feature_table(inputs: Any, **options: Unpack[LearningOptions]) -> dict[str, 
     problems = {one.entry.file: one.problem for one in described if one.problem}
     usable = [one for one in described if not one.problem]
     refuse_mostly_broken(problems, len(usable))
-    found.refuse_uncovered([one.time for one in usable])
+    found.refuse_uncovered([one.time for one in usable], any_known=any(map(has_temperature, usable)))
     for problem in problems.values():
         _log.warning("Left out: %s", problem)
 

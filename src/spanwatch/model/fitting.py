@@ -13,6 +13,7 @@ from spanwatch.errors import InputError
 from spanwatch.model import labels, sources
 from spanwatch.model.baseline import Learnt, learn_baseline
 from spanwatch.model.description import Description
+from spanwatch.model.detector import with_conditions
 from spanwatch.model.holdout import counted, group_unit, grouped, in_time_order
 from spanwatch.model.intake import Intake
 from spanwatch.model.journal import Journal
@@ -84,10 +85,13 @@ def model_of_health(
     intake: Intake | None = None,
     *,
     confirmed: bool = False,
+    beside_states: bool = False,
 ) -> Model:
     """A model from healthy recordings that are already described. `confirmed` keeps odd ones in."""
     further = intake.further if intake and intake.unread else None
-    learnt = learn_baseline(descriptions, pipeline, learning.seed, further, confirmed=confirmed)
+    learnt = learn_baseline(
+        descriptions, pipeline, learning.seed, further, confirmed=confirmed, beside_states=beside_states
+    )
     locator = _locator(learnt, learning)
     notes = [
         *_threshold_notes(learnt, learning),
@@ -95,7 +99,7 @@ def model_of_health(
         *(locator.notes if locator else ()),
     ]
     starts = intake.times if intake else [description.time for description in descriptions]
-    times = [time for time in starts if time]
+    times = [time for time in (*starts, *(one.last_time for one in descriptions)) if time]
     summary = Summary(
         recordings=len(starts) - (len(learnt.left_out) if learnt.unit != "block" else 0),
         segments=learnt.segments,
@@ -130,10 +134,14 @@ def model_of_states(
     healthy = [description for description in ordered if description.entry.state == HEALTHY_STATE]
     try:
         model = model_of_health(
-            healthy, replace(pipeline, method=pipeline.method.for_baseline()), learning, recipe
+            healthy,
+            replace(pipeline, method=pipeline.method.for_baseline()),
+            learning,
+            recipe,
+            beside_states=True,
         )
     except InputError:
-        note = "There are too few healthy recordings for a baseline, so results have no p-value."
+        note = "There are too few healthy recordings for a baseline, so results have no p-value and none is cleared."
         model = Model(pipeline, learning, dict(recipe.settings), Summary(0, 0, 0, unit, (note,)))
     # A healthy recording that merely looks odd keeps its label; only a broken one would mislead.
     summary = replace(
@@ -147,7 +155,14 @@ def model_of_states(
         states=dict(Counter(str(description.entry.state) for description in ordered)),
     )
     diagnoser = pipeline.method.learn_states(ordered, pipeline.layout, learning.seed)
-    return replace(model, pipeline=pipeline, summary=summary, diagnoser=diagnoser)
+    model = replace(model, pipeline=pipeline, summary=summary, diagnoser=diagnoser)
+    conditioning = model.conditioning if pipeline.method.name != "paper" else None
+    if not conditioning or not all(with_conditions(one, conditioning.names).all() for one in ordered):
+        return model
+    compensated = [conditioning.remove(description) for description in ordered]
+    return replace(
+        model, compensated_diagnoser=pipeline.method.learn_states(compensated, pipeline.layout, learning.seed)
+    )
 
 
 def _locator(learnt: Learnt, learning: Learning) -> locate.Locator | None:

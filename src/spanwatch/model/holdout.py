@@ -21,6 +21,8 @@ BLOCKS = 12
 _FOLDS = 10
 _FOLDS_FOR_MANY_SEGMENTS = 6
 _MANY_SEGMENTS = 3000
+_TIED = 1e-9
+_FEWEST_BESIDE_STATES = 6
 _FEWEST_DAYS = 8
 _FEWEST_SEGMENTS_FOR_BLOCKS = {"sound": 30, "vibration": 12, "features": 12}
 _SEGMENT_NAMES = {"sound": "hit", "vibration": "window", "features": "row"}
@@ -56,14 +58,17 @@ def grouped(description: Description, unit: str) -> Description:
     return replace(description, group=(unit == "group" and entry.group) or entry.file)
 
 
-def calibration_units(descriptions: Sequence[Description], layout: Layout) -> tuple[list[Description], str]:
+def calibration_units(
+    descriptions: Sequence[Description], layout: Layout, *, beside_states: bool = False
+) -> tuple[list[Description], str]:
     """The baseline with the coarsest groups of which there are enough, down to contiguous blocks."""
     ordered = in_time_order(descriptions)
     for unit in (group_unit(ordered), "recording"):
         units = [grouped(description, unit) for description in ordered]
         if len({description.group for description in units}) >= FEWEST_GROUPS:
             return units, unit
-    segments, fewest = sum(map(len, ordered)), _FEWEST_SEGMENTS_FOR_BLOCKS[layout.kind]
+    segments = sum(map(len, ordered))
+    fewest = _FEWEST_BESIDE_STATES if beside_states else _FEWEST_SEGMENTS_FOR_BLOCKS[layout.kind]
     if segments < fewest:
         name = segment_name(layout)
         raise InputError(
@@ -170,6 +175,11 @@ def calibrate(held_out: Sequence[HeldOut], folds: Folds) -> tuple[TailsByLength,
         failed = next(one for one in held_out if not np.isfinite(one.score))
         raise InputError(
             f"Too few healthy recordings can be judged to set a threshold. {failed.file}: {failed.trouble}"
+        )
+    if np.ptp([one.score for one in scored]) < _TIED:
+        raise InputError(
+            "Every held-out healthy recording gets the same score, so no threshold can be set: the recordings "
+            "are copies of one, or the features or the estimator cannot tell any two apart."
         )
     groups = numbered([one.group for one in scored])
     lengths, least = folds.lengths, folds.judges[0].scorer.least_tail()

@@ -7,6 +7,7 @@ from datetime import datetime
 from spanwatch.errors import InputError, ModelFileError
 from spanwatch.io.entry import Entry
 from spanwatch.model.baseline import Calibrator
+from spanwatch.model.conditions import has_temperature
 from spanwatch.model.description import Description
 from spanwatch.model.holdout import BLOCKS, HeldOut, counted
 from spanwatch.model.journal import Journal
@@ -55,7 +56,7 @@ class Intake:
                 break
         self.sample = named_apart([held[index] for index in sorted(held)])
         refuse_mostly_broken(self.problems, len(held))
-        self.inputs.refuse_uncovered(self.times)
+        self.inputs.refuse_uncovered(self.times, any_known=any(map(has_temperature, self.sample)))
 
     def further(self, calibrator: Calibrator) -> Iterator[tuple[HeldOut | None, ...]]:
         """Held-out scores of the recordings that the sample had no room for."""

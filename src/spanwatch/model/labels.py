@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
@@ -38,7 +39,15 @@ def refuse_untrainable(entries: Sequence[Entry]) -> None:
     if len(healthy_entries(entries)) == len(entries):
         raise InputError("Every recording is healthy, so there are no states to tell apart; use `fit`.")
     members = defaultdict(list)
+    state_of: dict[object, str | None] = {}
     for entry in entries:
+        if (
+            isinstance(entry.source, PathLike)
+            and state_of.setdefault(entry.source, entry.state) != entry.state
+        ):
+            raise InputError(
+                f"{entry.file} is listed as both {state_of[entry.source]} and {entry.state}; keep one."
+            )
         members[entry.state].append(entry)
     for state, own in members.items():
         if len({entry.group or entry.file for entry in own}) < 2:

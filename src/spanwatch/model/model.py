@@ -10,9 +10,10 @@ import numpy as np
 from spanwatch import parallel
 from spanwatch.io.entry import Entry
 from spanwatch.model import sources
+from spanwatch.model.conditions import TEMPERATURE
 from spanwatch.model.description import Description
-from spanwatch.model.detector import Baseline
-from spanwatch.model.diagnosis import diagnosed
+from spanwatch.model.detector import Baseline, Conditioning, with_conditions
+from spanwatch.model.diagnosis import diagnosed, unproven
 from spanwatch.model.file import read_model, write_model
 from spanwatch.model.holdout import segment_name
 from spanwatch.model.layout import Layout
@@ -30,7 +31,10 @@ from spanwatch.stored import Stored
 
 @dataclass(frozen=True)
 class Model(Stored):
-    """What `fit` or `train` has learnt, and how. Only a trained model has a `diagnoser`."""
+    """What `fit` or `train` has learnt, and how.
+
+    Only a trained model has a `diagnoser`, and perhaps a second for recordings whose conditions are known.
+    """
 
     pipeline: Pipeline = field(repr=False)
     learning: Learning = field(repr=False)
@@ -38,6 +42,7 @@ class Model(Stored):
     summary: Summary
     baseline: Baseline | None = field(default=None, repr=False)
     diagnoser: Diagnoser | None = field(default=None, repr=False)
+    compensated_diagnoser: Diagnoser | None = field(default=None, repr=False)
     locator: Any = field(default=None, repr=False)
     sources: np.ndarray | None = field(default=None, repr=False)
 
@@ -56,6 +61,10 @@ class Model(Stored):
     @property
     def scorer(self) -> Scorer | None:
         return self.baseline.detector.judge.scorer if self.baseline else None
+
+    @property
+    def conditioning(self) -> Conditioning | None:
+        return self.baseline.detector.judge.conditioning if self.baseline else None
 
     @property
     def structure(self) -> Any:
@@ -98,9 +107,7 @@ class Model(Stored):
         )
         found = verdicts.judge(description) if verdicts else None
         if self.diagnoser:
-            found = diagnosed(
-                description, self.diagnoser, found, pipeline=self.pipeline, false_alarm=self.false_alarm
-            )
+            found = self._diagnosed(description, self.diagnoser, found)
         assert found is not None
         if self.locator and description.observations:
             found = self._located(found, description)
@@ -142,20 +149,32 @@ class Model(Stored):
         found = Inputs.gather(inputs, reading, strict=False)
         if strict:
             found.refuse_missing(all)
-            if all(entry.time for entry in found.entries):
+            if self.layout.kind != "features" and all(entry.time for entry in found.entries):
                 found.refuse_uncovered([entry.time for entry in found.entries])
         examiner = _Examiner(self, found.describer(self.pipeline, stretches=1 if self.locator else 0), keep)
-        starts = []
+        starts, any_known = [], False
         for answer in parallel.map(
             examiner, found.entries, jobs=reading.jobs, scheduler=reading.scheduler, progress="Checking"
         ):
             if answer:
                 starts.append(answer[0].time)
+                any_known |= TEMPERATURE in answer[0].conditions
                 yield answer
         if strict and not starts:
             raise none_in_period()
         if strict:
-            found.refuse_uncovered(starts)
+            found.refuse_uncovered(starts, any_known=any_known)
+
+    def _diagnosed(self, description: Description, diagnoser: Diagnoser, baseline: Result | None) -> Result:
+        conditioning, is_outside = self.conditioning, False
+        if conditioning and self.false_alarm:
+            is_outside = bool(conditioning.outside(description).any(axis=1).mean() > 0.5)
+            if self.compensated_diagnoser and with_conditions(description, conditioning.names).all():
+                description, diagnoser = conditioning.remove(description), self.compensated_diagnoser
+        result = diagnosed(
+            description, diagnoser, baseline, pipeline=self.pipeline, false_alarm=self.false_alarm
+        )
+        return unproven(result, baseline) if baseline and is_outside else result
 
     def _located(self, result: Result, description: Description) -> Result:
         seen = sum(description.observations[1:], description.observations[0])

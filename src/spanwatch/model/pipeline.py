@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from os import PathLike
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from spanwatch import io, locate
 from spanwatch.errors import ChannelError, InputError
 from spanwatch.io.entry import Entry
-from spanwatch.model.conditions import Condition, TemperatureLog, condition_values
+from spanwatch.model.conditions import Condition, TemperatureLog, condition_values, offsets_of
 from spanwatch.model.conform import conform, with_rate
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
@@ -106,6 +106,8 @@ class Describer:
         try:
             recording = self.opener.open(entry)
             blank = replace(blank, time=self.opener.start(entry, recording), notes=recording.notes)
+            if recording.offsets_s is not None and blank.time:
+                return self._rows_in_period(self._described(recording, blank), recording, blank.time)
             return self._described(recording, blank) if self.opener.wanted(blank.time) else None
         except InputError as error:
             if self.learning and isinstance(error, ChannelError):
@@ -154,6 +156,21 @@ class Describer:
             observations=tuple(observed.values()),
             notes=recording.notes,
         )
+
+    def _rows_in_period(self, whole: Description, table: Recording, start: datetime) -> Description | None:
+        """A dated feature table spans time, so the period chooses among its rows."""
+        offsets_s = offsets_of(table, whole.starts_s)
+        since, until = (moment and (moment - start).total_seconds() for moment in self.opener.period)
+        wanted = np.ones(len(whole), dtype=bool)
+        if since is not None:
+            wanted &= offsets_s >= since
+        if until is not None:
+            wanted &= offsets_s < until
+        dated = offsets_s[wanted & np.isfinite(offsets_s)]
+        if not len(dated):
+            return None
+        first, last = (start + timedelta(seconds=float(offset)) for offset in (dated.min(), dated.max()))
+        return replace(whole.take(wanted), time=first, last_time=last)
 
     def _observe(self, cut: Cut, recording: Recording, done: int) -> Iterator[tuple[int, Any]]:
         count, _, length = cut.samples.shape

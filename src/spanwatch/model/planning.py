@@ -90,9 +90,12 @@ class Inputs:
         log = io.read_log(reading.temperature_log, column=reading.log_column, timezone=reading.timezone)
         return TemperatureLog(log, Path(reading.temperature_log).stat().st_mtime_ns, reading.largest_gap_s)
 
-    def refuse_uncovered(self, starts: Sequence[datetime | None]) -> None:
-        """A temperature log that covers none of the recordings is a mistake, not missing data."""
-        if self.log is None:
+    def refuse_uncovered(self, starts: Sequence[datetime | None], *, any_known: bool = False) -> None:
+        """A temperature log that covers none of the recordings is a mistake, not missing data.
+
+        `any_known` says that some segment has a temperature, though perhaps not at a recording's start.
+        """
+        if self.log is None or any_known:
             return
         timed = [start for start in starts if start]
         name = self.reading.temperature_log

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from spanwatch.model.description import Description
 from spanwatch.model.holdout import FEWEST_GROUPS, Folds, HeldOut, Learner, calibrate
 
 _ODD = "it is unlike the rest and may be damaged."
+_PASSING = "it is unlike the rest, for a spell that passes, as with weather; take it out if it was damage."
 MOST_BROKEN = 0.25
-_MOST_ODD = 0.2
-_FEWEST_TO_SCREEN = 6
+_MOST_ODD = 1 / 3
+_FEWEST_TO_SCREEN = 5
 _SUSPECT_SPREADS = 3.0
 # Chances for the whole baseline. Leaving out a rare healthy recording would raise false alarms, so one
 # that is merely odd is named and kept.
@@ -44,8 +46,8 @@ class Screened:
                 )
 
 
-def screen(baseline: Sequence[Description], learner: Learner, *, confirmed: bool) -> Screened:
-    """Where the user has `confirmed` them as healthy, odd recordings are named but kept."""
+def screen(baseline: Sequence[Description], learner: Learner, *, unit: str, confirmed: bool) -> Screened:
+    """Odd recordings are named but kept where the user has `confirmed` them, or where they may be a season."""
     first = _cross_fitted(baseline, learner)
     troubles = {one.file: one.trouble for one in first.held_out if one.trouble}
     if len(troubles) > MOST_BROKEN * len(baseline) or not _enough(baseline, troubles):
@@ -70,10 +72,22 @@ def screen(baseline: Sequence[Description], learner: Learner, *, confirmed: bool
                 (odd if chance < _LEFT_OUT_BELOW and not confirmed else first.doubted)[
                     description.entry.file
                 ] = sentence
+    if odd and not learner.conditions and _passes(first.kept, odd, unit):
+        first.doubted.update({file: sentence.replace(_ODD, _PASSING) for file, sentence in odd.items()})
+        return first
     if not odd:
         return first
     final = core if odd.keys() == suspects else _cross_fitted(_without(first.kept, odd), learner)
     return Screened(final.kept, final.folds, final.held_out, first.left_out | odd, first.doubted)
+
+
+def _passes(baseline: Sequence[Description], odd: dict[str, str], unit: str) -> bool:
+    """Whether a spell of odd recordings is followed by usual ones. Damage does not heal, but frost does."""
+    shortest = 1 if unit == "block" else 2 if baseline[0].time else 3
+    runs = [(is_odd, len(list(run))) for is_odd, run in groupby(one.entry.file in odd for one in baseline)]
+    is_timeless = not baseline[0].time and unit != "block"
+    # With no times, the first files may as well be damaged ones that sort first.
+    return any(is_odd and length >= shortest for is_odd, length in runs[is_timeless:-1])
 
 
 def _cross_fitted(baseline: Sequence[Description], learner: Learner) -> Screened:

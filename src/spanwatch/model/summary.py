@@ -72,9 +72,9 @@ def condition_notes(baseline: Baseline, wanted: Sequence[str]) -> list[str]:
     ]
     if conditioning:
         for name, low, high in zip(conditioning.names, conditioning.lows, conditioning.highs, strict=True):
+            learnt = f"The effect of {name} is learnt from" if low < high else f"The {name} was always"
             notes.append(
-                f"The effect of {name} is learnt from {condition_range(name, low, high)}; "
-                "far outside that, a deviation is inconclusive."
+                f"{learnt} {condition_range(name, low, high)}; far outside that, a deviation is inconclusive."
             )
     return notes
 

@@ -15,6 +15,8 @@ from spanwatch.results import Result, Segment, Verdict
 # A long recording is also judged in stretches, so that damage in a part of it is not averaged away.
 # They take this share of the false-alarm rate between them.
 _STRETCH_SHARE = 0.2
+_ENDING_SHARE = 0.02
+_FEWEST_FOR_ENDING = 12
 _LONG = 3
 _FEWEST_IN_STRETCH = 3
 _VERDICTS = (Verdict.HEALTHY, Verdict.DAMAGED, Verdict.INCONCLUSIVE)
@@ -43,9 +45,8 @@ class Verdicts:
             f"{counted(int(np.sum(~known)), self.segment)} with no {' or '.join(unknown)} "
             "had to be judged with wider uncertainty."
         )
-        if result.verdict == Verdict.HEALTHY and wide.verdict == Verdict.DAMAGED:
-            result = replace(result, verdict=Verdict.INCONCLUSIVE, reasons=wide.reasons[1:])
-        return replace(result, reasons=(*result.reasons, note), segments=_merged(wide, result, known))
+        worse = wide if result.verdict == Verdict.HEALTHY and wide.verdict == Verdict.DAMAGED else result
+        return replace(worse, reasons=(*worse.reasons, note), segments=_merged(wide, result, known))
 
     @property
     def _rate(self) -> float:
@@ -63,6 +64,8 @@ class Verdicts:
             f"The {name}, {condition_range(name, values.min(), values.max())}, is far outside the "
             f"learnt range of {condition_range(name, conditioning.lows[column], conditioning.highs[column])}"
         )
+        if conditioning.lows[column] < values.min() and values.max() < conditioning.highs[column]:
+            where = where.replace("is far outside", "lies in a wide gap in")
         segments = tuple(
             replace(segment, verdict=Verdict.INCONCLUSIVE)
             if is_far and segment.verdict == Verdict.DAMAGED
@@ -101,8 +104,13 @@ class Verdicts:
 
         tail = detector.recordings.at(max(int(scored.sum()), 1))
         score, p_value, part = float(assessment.score), float(tail.p_value(assessment.score)), description
-        if own_limit is None and (worst := self._worst_stretch(detector, description)):
-            p_value = min(p_value / (1 - _STRETCH_SHARE), 1 - 1e-9)
+        parts = (
+            self._worst_stretch(detector, description),
+            self._ending(detector, description, assessment.scores),
+        )
+        if own_limit is None and any(parts):
+            worst = min(filter(None, parts), key=lambda found: found[0])
+            p_value = min(p_value / (1 - _STRETCH_SHARE * bool(parts[0]) - _ENDING_SHARE), 1 - 1e-9)
             if worst[0] < min(p_value, self._rate):
                 p_value, part = worst
                 score = max(score, float(tail.threshold(p_value)))
@@ -110,12 +118,18 @@ class Verdicts:
         over = f"{int(np.sum(codes == 1))} of {counted(int(scored.sum()), self.segment)}"
         if score > threshold if own_limit is not None else p_value <= self._rate:
             verdict = Verdict.DAMAGED
-            reasons = [f"Unlike the healthy baseline{self._place(part, description)}: {over} over the limit."]
+            how = (
+                f": {over} over the limit"
+                if np.any(codes == 1)
+                else f", with its {self.segment}s taken together"
+            )
+            reasons = [f"Unlike the healthy baseline{self._place(part, description)}{how}."]
         elif own_limit is None and score > tail.usual and p_value <= 10 * self._rate:
             verdict = Verdict.INCONCLUSIVE
             reasons = [
                 "It is further from the baseline than any healthy recording was, but the baseline is too "
-                f"small to call that damage at a false-alarm rate of {percent(self._rate)}; record it again."
+                f"small or too varied to call that damage at a false-alarm rate of {percent(self._rate)}; "
+                "record it again."
             ]
         elif assessment.doubt:
             verdict, reasons = Verdict.INCONCLUSIVE, [assessment.doubt]
@@ -151,6 +165,15 @@ class Verdicts:
         ]
         worst = int(np.argmin(np.nan_to_num(p_values, nan=1.0)))
         return float(p_values[worst]) * count / _STRETCH_SHARE, parts[worst]
+
+    def _ending(
+        self, detector: Detector, description: Description, scores: np.ndarray
+    ) -> tuple[float, Description] | None:
+        """The last few segments, where fresh damage shows. Together they are no rarer than the least of them."""
+        last = np.flatnonzero(np.isfinite(scores))[-_FEWEST_IN_STRETCH:]
+        if self.segment == "hit" or len(scores) < _FEWEST_FOR_ENDING or len(last) < _FEWEST_IN_STRETCH:
+            return None
+        return float(detector.segments.p_value(scores[last].min())) / _ENDING_SHARE, description.take(last)
 
     def _place(self, part: Description, whole: Description) -> str:
         if part is whole:

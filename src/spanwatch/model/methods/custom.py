@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanwatch.errors import SettingError
+from spanwatch.errors import InputError, SettingError
 from spanwatch.learn.calibration import numbered
 from spanwatch.learn.discriminant import fit_sharpness, log_softmax, stratified_folds
 from spanwatch.model.classes import TrainedClass, diagnosis_from, learn_classes
@@ -72,9 +72,10 @@ class Custom(Method):
         rate = {"rate_hz": cut.rate_hz} if _takes_rate(function) else {}
         segments = cut.samples[:, 0] if cut.background is not None or cut.heard is not None else cut.samples
         segments = segments[..., 0] if cut.samples.shape[-1] == 1 else segments
-        rows = np.array(
-            [np.ravel(function(segment.astype(float), **rate)) for segment in segments], dtype=float
-        )
+        vectors = [np.ravel(function(segment.astype(float), **rate)) for segment in segments]
+        if len({len(vector) for vector in vectors}) > 1:
+            raise SettingError("The feature function returns vectors of different lengths; make them equal.")
+        rows = np.array(vectors, dtype=float)
         return {"features": np.where(np.isfinite(rows), rows, np.nan)}
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
@@ -84,6 +85,8 @@ class Custom(Method):
         if self.estimator is None and (self.feature_function is None or self.base.name == "paper"):
             return self.base.learn(baseline, layout, seed)
         rows = np.concatenate([one.features[_sound_rows(one)] for one in baseline])
+        if not rows.size:
+            raise InputError("No healthy segment has sound sensors and finite features; check both.")
         if self.estimator is None:
             from sklearn.covariance import LedoitWolf
             from sklearn.pipeline import make_pipeline
