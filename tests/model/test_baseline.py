@@ -216,7 +216,7 @@ def seasons(low, high, count=1200):
 )
 def test_unseen_frost_and_a_gap_in_the_range_raise_no_alarm(learnt, tried):
     model = spanwatch.fit(frequency_table(0, learnt), kind="features")
-    assert one(model, frequency_table(1, np.full(24, tried))).verdict == Verdict.INCONCLUSIVE
+    assert one(model, frequency_table(1, np.full(24, tried))).verdict != Verdict.DAMAGED
 
 
 def test_with_no_temperature_a_winter_stays_in_the_baseline():

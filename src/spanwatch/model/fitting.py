@@ -141,7 +141,7 @@ def model_of_states(
             beside_states=True,
         )
     except InputError:
-        note = "There are too few healthy recordings for a baseline, so results have no p-value and none is cleared."
+        note = "There are too few healthy recordings for a baseline, so no recording can be cleared."
         model = Model(pipeline, learning, dict(recipe.settings), Summary(0, 0, 0, unit, (note,)))
     # A healthy recording that merely looks odd keeps its label; only a broken one would mislead.
     summary = replace(

@@ -178,7 +178,7 @@ def calibrate(held_out: Sequence[HeldOut], folds: Folds) -> tuple[TailsByLength,
         )
     if np.ptp([one.score for one in scored]) < _TIED:
         raise InputError(
-            "Every held-out healthy recording gets the same score, so no threshold can be set: the recordings "
+            "Every held-out healthy recording gets the same score, so no threshold can be set: they "
             "are copies of one, or the features or the estimator cannot tell any two apart."
         )
     groups = numbered([one.group for one in scored])

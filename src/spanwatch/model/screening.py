@@ -47,7 +47,7 @@ class Screened:
 
 
 def screen(baseline: Sequence[Description], learner: Learner, *, unit: str, confirmed: bool) -> Screened:
-    """Odd recordings are named but kept where the user has `confirmed` them, or where they may be a season."""
+    """Odd recordings are named but kept if the user has `confirmed` them, or if they may be a season."""
     first = _cross_fitted(baseline, learner)
     troubles = {one.file: one.trouble for one in first.held_out if one.trouble}
     if len(troubles) > MOST_BROKEN * len(baseline) or not _enough(baseline, troubles):

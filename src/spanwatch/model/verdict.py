@@ -169,7 +169,7 @@ class Verdicts:
     def _ending(
         self, detector: Detector, description: Description, scores: np.ndarray
     ) -> tuple[float, Description] | None:
-        """The last few segments, where fresh damage shows. Together they are no rarer than the least of them."""
+        """The last few segments, where fresh damage shows, with the p-value of the least of them."""
         last = np.flatnonzero(np.isfinite(scores))[-_FEWEST_IN_STRETCH:]
         if self.segment == "hit" or len(scores) < _FEWEST_FOR_ENDING or len(last) < _FEWEST_IN_STRETCH:
             return None
