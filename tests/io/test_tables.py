@@ -5,7 +5,7 @@ import pytest
 from sample_files import signal, workbook
 
 from spanwatch.errors import InputError
-from spanwatch.io import limits, read, read_feature_table, vibration_channels
+from spanwatch.io import Entry, labelled_parts, limits, read, read_feature_table, vibration_channels
 from spanwatch.io.tables import delimited
 from spanwatch.io.tables.cells import number
 
@@ -245,3 +245,15 @@ def test_feature_table(saved):
     )
     np.testing.assert_array_equal(table.array()[:, 0], [3.91, np.nan, 3.92])
     assert read_feature_table(np.ones((3, 40))).samples == 3
+
+
+def test_a_dated_feature_table_times_each_row_and_so_do_its_parts(saved):
+    path = saved(
+        "date,state,f1\n2024-01-02,healthy,1.5\n,healthy,2.5\n2024-01-01,cut,3.5\n2024-01-04,cut,4.5\n"
+    )
+    table = read_feature_table(path)
+    assert table.start == datetime(2024, 1, 2)
+    np.testing.assert_array_equal(table.offsets_s / 86400, [0, np.nan, -1, 2])
+    _, cut = labelled_parts(Entry(source=path, file="a.csv"))
+    assert (cut.source.start, cut.source.offsets_s.tolist()) == (datetime(2024, 1, 1), [0, 3 * 86400])
+    assert read_feature_table(saved("f1,f2\n1.5,2.5\n")).offsets_s is None

@@ -1,9 +1,12 @@
 """Feature tables that carry their own `state` and `group` columns."""
 
 from dataclasses import replace
+from datetime import timedelta
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
+
+import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
@@ -45,6 +48,11 @@ def labelled_parts(entry: Entry) -> list[Entry]:
     ):
         last = first + len(list(run))
         part = Recording.from_array(values[first:last], channels=table.channels, units=table.units)
+        if table.start and table.offsets_s is not None:
+            offsets_s = table.offsets_s[first:last]
+            if origins := offsets_s[np.isfinite(offsets_s)][:1].tolist():
+                start = table.start + timedelta(seconds=origins[0])
+                part = replace(part, start=start, offsets_s=offsets_s - origins[0])
         name = f"{entry.file} rows {first + 1} to {last}"
         parts.append(
             replace(entry, source=part, file=name, state=state or entry.state, group=group or entry.group)

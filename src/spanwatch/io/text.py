@@ -7,14 +7,13 @@ from charset_normalizer import from_bytes
 from spanwatch.io import limits
 from spanwatch.io.failures import require_file
 
-# In order of preference. A logger's file has too few letters to tell more code pages apart.
-_ENCODINGS = ["utf_32", "utf_16", "ascii", "utf_8", "cp1252", "latin_1"]
+# A logger's file has too few letters to tell more code pages apart, or to be judged by its language.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252", "latin_1"]
 
 
 def encoding_of(content: bytes) -> str:
     """The encoding of `content`, which must not end within a character."""
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
-    return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("ascii", "utf_8")
+    return from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS)[0].encoding
 
 
 def whole_lines(head: bytes, *, is_all: bool) -> bytes:

@@ -16,8 +16,8 @@ SERIAL_DAYS = (29221, 73051)  # 1980 to 2100, as spreadsheets count
 
 _MONTHS = {"janfebmaraprmayjunjulaugsepoctnovdec"[3 * n : 3 * n + 3]: n + 1 for n in range(12)}
 _CLOCK = (
-    r"(?P<hour>\d{1,3}):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?"
-    r"\s*(?P<half>[ap]\.?m\.?)?"
+    r"(?P<hour>\d{1,3})(?::|(?<=[\sT_]\d\d)(?P<dash>[.-])(?=\d\d[.-]\d\d))(?P<minute>\d\d?)"
+    r"(?:(?(dash)[.-]|:)(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d+))?\s*(?P<half>[ap]\.?m\.?)?"
 )
 _OFFSET = r"(?:utc|gmt)?\s*(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 _DATE_TIME = re.compile(
@@ -27,7 +27,7 @@ _DATE_TIME = re.compile(
     re.IGNORECASE,
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+Z-]+|\d{8}[T_ ]\d{4}[\d.+Z-]*")
-_TIME_OF_DAY = re.compile(_CLOCK, re.IGNORECASE)
+_TIME_OF_DAY = re.compile(rf"(?:\d+ days?,? )?{_CLOCK}", re.IGNORECASE)  # as Python prints a duration
 _FIELDS = {
     "Y": r"(?:19|20)\d\d",
     "y": r"\d\d",

@@ -99,7 +99,8 @@ def split_unit(heading: str) -> tuple[str, str | None]:
             or (square and words(unit))
         ):
             return name, None if unit in ("", "-") else unit
-    if (found := re.fullmatch(r"(.{1,200}?)(?: / |, | in | (?=°))(\S+)", heading)) and is_unit(found[2]):
+    found = re.fullmatch(r"(.{1,200}?)(?: / |, | in | (?=°)|/(?=m?g$|m/s.))(\S+)(?: \(.*:.*\))?", heading)
+    if found and is_unit(found[2]):
         return found[1], found[2]
     stem, _, last = heading.replace(" ", "_").rpartition("_")
     if size_in(last, "acceleration") and re.match(r"(?i).*(acc|vib)|a_?[xyz]$|[xyz]$", stem):

@@ -72,7 +72,7 @@ class _Walk:
             raise InputError(
                 f"{self._path} has over {limits.MOST_VARIABLES:,} variables, the limit; save fewer."
             )
-        if isinstance(item, h5py.Group):
+        if isinstance(item, h5py.Group) and "MATLAB_sparse" not in item.attrs:
             self.group(item, parent + leaf + ("." if self._is_matlab else "/"))
         elif isinstance(item, h5py.Dataset) and item.size and not (item.external or item.is_virtual):
             self._dataset(item, parent, leaf)

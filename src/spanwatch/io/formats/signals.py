@@ -1,5 +1,6 @@
 """Which of a file's variables are its signals, and the recording that they make."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -52,6 +53,8 @@ def read_signals(source: Contents | Opener, request: Request, *, are_channels: b
                 f"{request.name} holds no array of real numbers with one or two dimensions to read."
             )
         chosen, aside = _chosen(signals, request, are_channels)
+        if not (request.channels or chosen[0].time):
+            _require_largest(chosen, contents, request.name)
         names = distinct([name for signal in chosen for name in signal.names])
         limits.require_channels(
             request.name, len(names), limits.MOST_COLUMNS if request.as_features else limits.MOST_CHANNELS
@@ -82,6 +85,17 @@ def read_signals(source: Contents | Opener, request: Request, *, are_channels: b
         tuple(notes),
         set_aside=(f"Set aside: {listed(aside)}.",) * bool(aside) + timing.remarks,
     )
+
+
+def _require_largest(chosen: list[_Signal], contents: Contents, name: str) -> None:
+    """The labels beside a stack of runs are no recording."""
+    size = sum(math.prod(signal.variable.shape) for signal in chosen)
+    for variable in contents.variables:
+        if sum(side > 1 for side in variable.shape) > 2 and math.prod(variable.shape) > 16 * size:
+            raise InputError(
+                f"{variable.path} of {name} has the shape {variable.shape}; save each run as a matrix of "
+                "samples by channels, or name another variable with --channels."
+            )
 
 
 def _in_memory(contents: Contents) -> AbstractContextManager[Contents]:

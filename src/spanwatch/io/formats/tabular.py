@@ -6,12 +6,13 @@ from typing import Literal
 from spanwatch.io.formats import SHEET_SUFFIXES
 from spanwatch.io.request import Request
 from spanwatch.io.tables.recordings import recording_of
-from spanwatch.io.tables.table import Table
+from spanwatch.io.tables.table import Table, upright
 from spanwatch.recording import Recording
 
 
 def read(path: Path, request: Request) -> Recording:
-    return recording_of(*open_table(path, request))
+    table, request = open_table(path, request)
+    return recording_of(table if request.as_features else upright(table), request)
 
 
 def container_of(path: Path) -> Literal["parquet", "workbook", "text"]:

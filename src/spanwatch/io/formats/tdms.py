@@ -12,10 +12,12 @@ import numpy as np
 from nptdms import TdmsFile
 from nptdms.log import log_manager
 
+from spanwatch.errors import InputError
 from spanwatch.io import limits
 from spanwatch.io.formats.signals import read_signals
 from spanwatch.io.formats.variables import Contents, Variable
 from spanwatch.io.request import CUT_SHORT, Request
+from spanwatch.io.units import size_in
 from spanwatch.recording import Recording
 
 
@@ -36,11 +38,14 @@ def _opened(path: Path, notes: set[str]) -> Iterator[Contents]:
         if file.file_status.incomplete_final_segment:
             notes.add(CUT_SHORT)
         variables, facts = [], {f"@{key}": value for key, value in file.properties.items()}
+        has_spectra = False
         for group in file.groups():
             facts |= {f"{group.name}/@{key}": value for key, value in group.properties.items()}
             for channel in group.channels():
                 limits.require_plausible(path, 8 * len(channel), size)
-                if len(channel) and channel.properties.get("wf_xunit_string") != "Hz":
+                if size_in(str(channel.properties.get("wf_xunit_string")), "frequency"):
+                    has_spectra = True
+                elif len(channel):
                     variables.append(
                         Variable(
                             f"{group.name}/",
@@ -49,6 +54,8 @@ def _opened(path: Path, notes: set[str]) -> Iterator[Contents]:
                             _facts(channel.properties),
                         )
                     )
+        if has_spectra and not variables:
+            raise InputError(f"{path.name} holds spectra, not a time record; export the time signal instead.")
         yield Contents(variables, facts)
 
 
@@ -77,6 +84,9 @@ def _facts(properties: dict[str, object]) -> dict[str, object]:
     untimed = (
         properties.get("wf_increment") == 1 and str(properties.get("wf_start_time", "1904"))[:4] <= "1904"
     )
-    return {key: value for key, value in properties.items() if not (untimed and key == "wf_increment")} | {
-        "in_utc": True
-    }
+    facts = {**properties, "in_utc": True}
+    if untimed:
+        del facts["wf_increment"]
+    elif isinstance(step := facts.get("wf_increment"), float):
+        facts["wf_increment"] = step * (size_in(str(facts.get("wf_xunit_string")), "time") or 1.0)
+    return facts

@@ -19,7 +19,7 @@ from spanwatch.io.times import is_day_first, moment_of
 from spanwatch.io.units import size_in
 from spanwatch.recording import Recording
 
-_TIME_RESPONSE, _FREQUENCY = 1, 18
+_TIME_RESPONSE, _DOUBLE, _FREQUENCY = 1, 4, 18
 _FUNCTIONS = {
     2: "an auto spectrum",
     3: "a cross spectrum",
@@ -45,10 +45,15 @@ def read(path: Path, request: Request) -> Recording:
     variables = []
     for name, found in zip(_names(records), records, strict=True):
         values = found["data"][: found["num_pts"]]
+        is_mixed = found["binary"] and not found["abscissa_spacing"] and found["ord_data_type"] == _DOUBLE
+        if is_mixed and len(values) < found["num_pts"]:  # its times are single; pyuff takes all for double
+            raise InputError(f"{request.name} has uneven steps in double precision; export it as ASCII.")
         is_cut |= len(values) < found["num_pts"]
-        # pyuff decodes as UTF-8, which loses the Latin-1 superscript that most analysers write.
+        # pyuff decodes as UTF-8, which loses the Latin-1 signs that most analysers write.
         facts = {
-            "unit": _label(found["ordinate_axis_units_lab"]).replace("s\ufffd", "s²"),
+            "unit": _label(found["ordinate_axis_units_lab"])
+            .replace("s\ufffd", "s²")
+            .replace("\ufffdm", "µm"),
             "start": _start(found),
         }
         step = found["abscissa_inc"] * (size_in(found["abscissa_axis_units_lab"], "time") or 1.0)
@@ -66,18 +71,20 @@ def read(path: Path, request: Request) -> Recording:
 
 
 def _functions(path: Path) -> tuple[list[dict[str, Any]], bool]:
-    """pyuff drops a data set that lacks its closing line, so such a file is closed in a temporary copy."""
-    with path.open("rb") as source:
-        source.seek(max(0, path.stat().st_size - 400))
-        if re.search(rb" {4}-1( {74})?(\r?\n[\s\0\x1a]*)?$", source.read()):
-            return _sets_58(path), False
-    content = path.read_bytes()
-    if not re.search(rb"\n {4}58b", content):
-        content = content[: content.rfind(b"\n") + 1]
+    """pyuff needs each data set's closing line, and no padding after numbers, so a copy may be mended."""
+    content = mended = path.read_bytes()
+    is_text = not re.search(rb"\n {4}58b", content)
+    if is_text:
+        mended = re.sub(rb"(-1|[eE][+-]\d\d\d?) +(?=[\r\n]|\Z)", rb"\1", content)
+    is_cut = not re.search(rb" {4}-1[\s\0\x1a]*$", mended[-400:])
+    if is_cut:
+        mended = (mended[: mended.rfind(b"\n") + 1] if is_text else mended) + b"    -1\n"
+    if mended == content:
+        return _sets_58(path), False
     with tempfile.TemporaryDirectory() as folder:
-        closed = Path(folder, "closed.uff")
-        closed.write_bytes(content + b"    -1\n")
-        return _sets_58(closed), not content.rstrip().endswith(b"    -1")
+        copy = Path(folder, "mended.uff")
+        copy.write_bytes(mended)
+        return _sets_58(copy), is_cut
 
 
 def _sets_58(path: Path) -> list[dict[str, Any]]:

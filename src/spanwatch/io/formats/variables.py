@@ -14,13 +14,13 @@ import numpy as np
 from spanwatch.io.axis import Axis, axis_of, is_ramp, is_time_name, suggests_time
 from spanwatch.io.clock import tidy
 from spanwatch.io.request import floats
+from spanwatch.io.tables import cells
 from spanwatch.io.times import EPOCH, moment_of
-from spanwatch.io.units import split_unit, words
+from spanwatch.io.units import size_in, split_unit, words
 
-_RATE = re.compile(
-    r"(.* )?(fs|sr|srate|sfreq|fsamp\w*|sampl(e|ing)? ?(rate|freq|frequency))( hz)?|rate( hz)?"
-)
-_INTERVAL = re.compile(r"(.* )?(dt|delta ?t|sampl(e|ing) ?(interval|period)|time ?step|increment)( s)?")
+_RATE = re.compile(r"(.* )?(fs|sr|srate|sfreq|fsamp\w*|sampl(e|ing)? ?(rate|freq|frequency))( hz)?")
+_ANY_RATE = re.compile(r"rate( hz)?")  # also that of a shaft
+_INTERVAL = re.compile(r"(.* )?(dt|delta ?t|(sampl(e|ing)|t) ?(interval|period)|time ?step|increment)( s)?")
 _UNIT = re.compile(r"(y |channel )?units?( string)?|ni unit description")
 _NAMES = re.compile(
     r"(ch|chan|channel|sensor|column) ?(names|labels)|channels|sensors|names|columns|block items"
@@ -80,6 +80,8 @@ class Variable:
         values = np.asarray(self.data[(*[slice(None)] * self.axis, part) if self.axis else part])
         if values.dtype.kind == "M":
             values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        if "scale_factor" in self.facts and values.dtype.kind in "iu":  # packed by the CF conventions
+            values = values * np.float64(self.facts["scale_factor"]) + self.facts.get("add_offset", 0.0)
         return floats(values.swapaxes(0, self.axis).reshape(-1, self.width))
 
     def time_axis(self, label: str, *, by_name: bool = False) -> Axis | None:
@@ -105,9 +107,10 @@ class Contents:
     facts: Mapping[str, Any] = field(default_factory=dict)
 
     def rate_of(self, variable: Variable) -> float | None:
-        if rate := _positive(self._about(variable, _RATE)):
-            return tidy(rate)
-        interval = _positive(self._about(variable, _INTERVAL))
+        for key in (_RATE, _ANY_RATE):
+            if rate := _positive(self._about(variable, key), "frequency"):
+                return tidy(rate)
+        interval = _positive(self._about(variable, _INTERVAL), "time")
         return tidy(1 / interval) if interval else None
 
     def labels_of(self, variable: Variable) -> list[str]:
@@ -124,7 +127,7 @@ class Contents:
         value = self._about(variable, _START)
         if isinstance(value, np.datetime64):
             value = f"{value.astype('M8[us]')}Z"
-        if seconds := _positive(value):
+        if seconds := _positive(value, "time"):
             return axis_of("", "s", np.array([seconds])).moment(seconds)
         start = moment_of(text) if re.match(r"\d{4}", text := "".join(texts(value)[:1])) else None
         return start if start and start.year > 1980 else None
@@ -189,8 +192,11 @@ def texts(value: Any) -> list[str]:
     return [item.strip() for item in decoded] if all(isinstance(item, str) for item in decoded) else []
 
 
-def _positive(value: Any) -> float | None:
-    """The one positive number that a fact holds, however it is wrapped or repeated."""
+def _positive(value: Any, quantity: str) -> float | None:
+    """The one positive number that a fact holds, in SI units, however it is wrapped, repeated or typed."""
+    if typed := re.fullmatch(r"([\d.,]+) ?([a-zµ/]*)", "".join(texts(value)[:1]), re.IGNORECASE):
+        size = size_in(typed[2], quantity) if typed[2] else 1.0
+        value = (cells.number(typed[1]) or 0.0) * (size or 0.0)
     try:
         (number,) = set(np.ravel(value).astype(float).tolist())
     except (TypeError, ValueError):

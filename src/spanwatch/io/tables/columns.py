@@ -16,9 +16,12 @@ from spanwatch.io.axis import is_ramp, is_time_name, median, suggests_time
 from spanwatch.io.tables.cells import VALUES, Kind, decimal_mark, kind_of, moment, number, seconds, text_of
 from spanwatch.io.tables.layout import Layout, Row
 from spanwatch.io.times import is_day_first
-from spanwatch.io.units import is_temperature, is_unit, split_unit, words
+from spanwatch.io.units import is_temperature, is_unit, size_in, split_unit, words
 
 Role = Literal["channel", "time", "counter", "status", "text", "empty"]
+
+SHORT_MILLIS = r"(:\d\d?:\d\d?[.,:])(\d\d?)\s*$"
+PARTS_OF_SECONDS = re.compile(r"[mun]s|(m|u|n|milli|micro|nano)sec(ond)?s?")
 
 _COUNTER = re.compile(
     r"((sample|scan|packet|frame|row|line|record|data|point|seq)s? ?)?"
@@ -28,10 +31,14 @@ _STATUS_WORD = re.compile(
     r"valid|status|state|flags?|quality|errors?|alarms?\w*|marker|events?|comments?|notes?|remarks?|labels?"
     r"|class|target|accuracy|annotations?|trigger|crc|checksum|id|activity|rssi|dio|digital|sync|diag"
 )
-_CALENDAR = re.compile(r"year|month|day|hours?|minutes?|seconds?|ms|us|milliseconds?|jahr|monat|tag")
+_CALENDAR = re.compile(r"year|month|day|hours?|minutes?|sec(ond)?s?|jahr|monat|tag")
+_STEP = re.compile(r"dt|delta ?t(ime)?|time (delta|step|diff)|interval")
 _RATE = re.compile(r"fs|sampl(e|ing) ?(rate|freq|frequency)( hz)?")
 _SOURCE_WORDS = {"sensor", "channel", "node", "axis", "id"}
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]*+ ?((?![eE][+-]?\d)[^\d\s:/-]\S*)")
+_CLOSED = re.compile(r"\s*[+-]?[\d.]+(?:[eE][+-]?\d+)?;\s*")  # a row that ends as a statement does
+_MILLIS = re.compile(r":\d\d?:\d\d?(:\d{3}|[.,]\d\d0)\s*$")  # three digits, and last zeros are not dropped
+_SHORT_MILLIS = re.compile(SHORT_MILLIS)
 _NOT_DATA = re.compile(r"(?i)\s*([#%;*/]|(total|sum|mean|average|avg|min|max|rms|std|peak|count|end)\w*\b)")
 
 
@@ -40,7 +47,7 @@ class Column:
     """`opening` holds its first values. Dates count in Unix seconds, and times of day in seconds.
 
     `day_first` is None where the dates can be read both ways. `grouped` numbers mark their thousands.
-    `suffix` is a unit typed into every cell.
+    `suffix` is a unit typed into every cell. Times with `millis` count milliseconds, so that :50 is 0.05 s.
     """
 
     index: int
@@ -53,6 +60,7 @@ class Column:
     suffix: str = ""
     day_first: bool | None = True
     zoned: bool = False
+    millis: bool = False
     opening: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
 
     @property
@@ -66,6 +74,8 @@ class Column:
     def value(self, cell: Any) -> float | None:
         if self.suffix and isinstance(cell, str):
             cell = cell.strip().removesuffix(self.suffix)
+        if self.millis and isinstance(cell, str):
+            cell = _SHORT_MILLIS.sub(lambda found: found[1] + found[2].zfill(3), cell)
         return seconds(cell, self.day_first) if self.kind in ("date", "clock") else number(cell, self.decimal)
 
 
@@ -105,7 +115,7 @@ def columns_of(name: str, layout: Layout) -> tuple[Column, ...]:
     columns = []
     for index, (own, kind, mark) in enumerate(zip(cells, kinds, marks, strict=True)):
         label, unit = split_unit(" ".join("".join(headings[index : index + 1]).split()))
-        unit = _bare("".join(layout.units[index : index + 1])) or unit or suffixes[index] or None
+        unit = _bare("".join(layout.units[index : index + 1])) or unit or suffixes[index].strip(";") or None
         column = Column(index, label, unit, kind, decimal=mark if mark in (",", ".") else proven or ".")
         if suffixes[index]:
             column = replace(column, suffix=suffixes[index])
@@ -116,6 +126,9 @@ def columns_of(name: str, layout: Layout) -> tuple[Column, ...]:
             day_first = is_day_first(cell for cell in own if isinstance(cell, str))
             zoned = any(found.tzinfo for cell in own[:3] if (found := moment(cell, day_first)))
             column = replace(column, day_first=day_first, zoned=zoned)
+        if kind in ("date", "clock"):
+            stamps = [str(row[index]) for row in (*layout.sample, *layout.opening) if index < len(row)]
+            column = replace(column, millis=any(map(_MILLIS.search, stamps)))
         columns.append(column)
     numeric = [column for column in columns if column.kind != "text"]
     opening = dict(zip(numeric, parse_rows(layout.opening, columns, numeric).values.T, strict=True))
@@ -138,6 +151,8 @@ def _bare(unit: str) -> str:
 
 
 def _suffix(cells: list[Any]) -> str:
+    if cells and all(_CLOSED.fullmatch(str(cell)) for cell in cells):
+        return ";"
     if not cells or not (found := _WITH_UNIT.fullmatch(str(cells[0]).strip())) or not is_unit(found[1]):
         return ""
     return found[1] if all(str(cell).strip().endswith(found[1]) for cell in cells if cell) else ""
@@ -156,6 +171,8 @@ def _role(column: Column, columns: Sequence[Column]) -> Role:
             return "empty" if is_spare else "channel"
         return "text" if column.kind == "text" else "time"
     is_heat = is_temperature(column.name, column.unit)
+    if size_in(column.unit, "time") and _STEP.fullmatch(" ".join(words(column.name))):
+        return "status"
     if not (is_heat and column.unit) and (is_time_name(column.name) or _is_labview_time(column)):
         return "time"
     values = column.opening[np.isfinite(column.opening)]
@@ -163,7 +180,8 @@ def _role(column: Column, columns: Sequence[Column]) -> Role:
         return "channel"
     spoken, whole = " ".join(words(column.name)), not (values % 1).any()
     rises = values[-1] > values[0] and 10 * int((values[1:] < values[:-1]).sum()) < len(values)
-    if (rises and suggests_time(column.name, column.unit)) or (whole and _CALENDAR.fullmatch(spoken)):
+    is_calendar = whole and (_CALENDAR.fullmatch(spoken) or PARTS_OF_SECONDS.fullmatch(spoken))
+    if (rises and suggests_time(column.name, column.unit)) or is_calendar:
         return "time"
     if whole and rises and _counts(column, values):
         return "counter"
@@ -200,9 +218,10 @@ def _counts(column: Column, values: np.ndarray) -> bool:
 
 
 def _could_be_unnamed_time(column: Column, columns: Sequence[Column]) -> bool:
-    """Nothing but text and counters comes before it, and a signal comes after."""
-    before = (other.opening for other in columns[: column.index] if other.kind in VALUES)
+    """A signal comes after it, and before it either the same times or nothing but text and counters."""
+    before = [other.opening for other in columns[: column.index] if other.kind in VALUES]
     leads = all((values == np.floor(values)).all() for values in before)
+    leads = leads or any(np.array_equal(values, column.opening) for values in before)
     return leads and not column.unit and any(other.kind == "number" for other in columns[column.index + 1 :])
 
 

@@ -28,6 +28,7 @@ _PIECE = 2**22
 _BY_CELL = 2**15
 _HEAD_LINES = 100
 _PADDING = b"\0\x1a\xff"  # what a memory card or an old editor leaves after the last line
+_TOUCHING = re.compile(r"(\.\d++(?:[eE][+-]\d++)?)(?=-\d*+\.\d)")  # a minus fills a column of fixed width
 _COMMENT_MARK = re.compile(r"\s*(?:[#%!]+|//|;(?=\w))\s*")
 
 
@@ -58,7 +59,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
 
 def split(line: str, separator: str) -> list[str]:
     if separator == " " and '"' not in line:
-        return line.split()
+        return _TOUCHING.sub(r"\1 ", line).split()
     if '"' in line and len(line) < csv.field_size_limit():
         line = line.replace("\t", " ").strip() if separator == " " else line
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -80,8 +81,9 @@ class TextTable(Table):
             raise NoTableError(
                 f"{name} is corrupt, or not in a format that can be read; export it as WAV or CSV."
             )
-        self._separator = separator = _separator(lines)
         is_labview = lines[0].startswith("LabVIEW Measurement")
+        declared = re.search(r"(?m)^Separator([\t,;])", "\n".join(lines[:9])) if is_labview else None
+        self._separator = separator = declared[1] if declared else _separator(lines)
         marked = (
             (n + 1 for n, line in enumerate(lines) if line.startswith("X_Value")) if is_labview else iter(())
         )
@@ -165,6 +167,9 @@ class TextTable(Table):
                     yield from self.parse(piece[start:end], wanted)
                 start = end
 
+    def rows(self) -> list[list[str]]:
+        return [row for piece in self.pieces() for row in self._rows(piece) if row]
+
     def _rows(self, piece: bytes) -> list[list[str]]:
         text = self._decoded(piece).replace("\r", "")
         lines = text.removesuffix("\n").split("\n")
@@ -236,9 +241,10 @@ def _separator(lines: list[str]) -> str:
     if len(present) < 2:
         return present[0] if present else ","
 
-    def score(separator: str) -> int:
-        cells = (cell for line in sample for cell in split(line, separator))
-        covered = sum(len(cell.replace(" ", "")) + 1 for cell in cells if kind_of(cell) in VALUES)
+    def score(separator: str) -> float:
+        cells = [(cell, kind_of(cell)) for line in sample for cell in split(line, separator)]
+        covered = sum(len(cell.replace(" ", "")) + 1 for cell, kind in cells if kind in VALUES)
+        covered *= 2 * sum(kind == "number" for _, kind in cells) > len(sample) or 0.01
         return covered - (2 * len(sample) if separator == " " else 0)  # spaces also pad, and part dates
 
     return max(present, key=score)

@@ -9,7 +9,7 @@ import polars as pl
 
 from spanwatch.io import limits
 from spanwatch.io.request import block_rows, distinct
-from spanwatch.io.tables.columns import Chunk, Column
+from spanwatch.io.tables.columns import SHORT_MILLIS, Chunk, Column
 from spanwatch.io.tables.layout import OPENING_ROWS, Layout, NoTableError, Row
 from spanwatch.io.tables.table import Table
 from spanwatch.io.times import format_of
@@ -113,6 +113,8 @@ def _numbers(cells: pl.Series, column: Column) -> pl.Series | None:
     if cells.dtype.is_numeric() or cells.dtype == pl.Null:
         return cells.cast(pl.Float64)
     if cells.dtype == pl.String and column.kind in ("date", "clock"):
+        if column.millis and cells.str.len_bytes().n_unique() > 1:
+            cells = cells.str.replace(SHORT_MILLIS, "${1}0${2}").str.replace(SHORT_MILLIS, "${1}0${2}")
         first = cells.drop_nulls().first() or ""
         form = format_of(str(first), day_first=column.day_first is not False)
         try:

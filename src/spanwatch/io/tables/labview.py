@@ -15,6 +15,11 @@ def measures_frequency(preamble: Sequence[Row]) -> bool:
     return any(list(row[:2]) == ["X_Dimension", "Frequency"] for row in preamble)
 
 
+def is_untimed(preamble: Sequence[Row]) -> bool:
+    """LabVIEW writes a step of 1 for data that were never a waveform."""
+    return any(row[0] == "Delta_X" and len(row) > 1 and number(row[1]) == 1 for row in preamble)
+
+
 def segment_gaps(headers: Sequence[tuple[int, Row]], rate_hz: float) -> tuple[Gap, ...]:
     """Gaps between segments that have no time column. `headers` pairs their lines with the next sample."""
     segments: dict[int, dict[str, float]] = {}

@@ -17,8 +17,10 @@ Row = Sequence[Any]
 OPENING_ROWS = 64
 _SAMPLED_ROWS = 24
 _HEADER_ROWS = 60
-_LABEL_OF_NAMES = re.compile(r"(?i)(channel|signal|column|sensor)?[ _]?(names?|headers|columns|labels?):?")
-_LABEL_OF_UNITS = re.compile(r"(?i)\W*((y|vertical|channel|eng\w*)[ _.]*)?(units?|einheit)([ _]label)?:?")
+_LABEL_OF_NAMES = re.compile(
+    r"(?i)(ch|channel|signal|column|sensor|trace)?[ _]?(names?|headers|columns|labels?):?"
+)
+_LABEL_OF_UNITS = re.compile(r"(?i)\W*((y|v|vertical|channel|eng\w*)[ _.]*)?(units?|einheit)([ _]label)?:?")
 _PROCESSING = re.compile(r"(?i)|avg|smp|min|max|tot|std|tmx|tmn|wvc|[-=_*\s]+")
 
 
@@ -58,7 +60,9 @@ def find_layout(
     `heading_row(number, width)` splits a row above the data, where that differs. `start` is given by formats
     that mark it.
     """
-    body = _body({place: row(place) for place in spread(start or 0, count)}, marked=start is not None)
+    marked = start is not None
+    places = [*spread(start or 0, count), *([start] if start and start < count else [])]
+    body = _body({place: row(place) for place in sorted(places)}, marked=marked)
     if not body:
         raise NoTableError(
             f"{name} holds no rows of numbers; give a recording, with a column for each channel."
@@ -79,7 +83,11 @@ def find_layout(
     ]
     above = [cells for cells in above if any(cells)]
     headings, units = (numbered, []) if numbered else _header(above[-_HEADER_ROWS:], list(kinds), width)
-    opening = list(islice(filter(None, map(row, range(start, count))), OPENING_ROWS))
+    rows = filter(None, map(row, range(start, count)))
+    if marked:  # the last row above holds the names, and further headers may follow
+        headings = above[-1]
+        rows = filter(lambda cells: any(cells) and kind_of(cells[0]) != "text", rows)
+    opening = list(islice(rows, OPENING_ROWS))
     sample = [cells for place, cells in zip(body, sample, strict=True) if place >= start]
     return Layout(start, headings, units, above, opening, sample)
 
@@ -146,6 +154,7 @@ def _header(above: list[list[str]], columns: list[int], width: int) -> tuple[lis
             units = units or ["", *cells[1:]] * (len(cells) > max(columns))
         elif (
             not units
+            and not re.search(r"(?i)unit|:$", cells[0])
             and _are_units(labels[place])
             and any(len(o) >= len(labels[place]) for o in labels[:place])
         ):
@@ -155,7 +164,7 @@ def _header(above: list[list[str]], columns: list[int], width: int) -> tuple[lis
     for place in covering:
         cells = above[place]
         is_labelled = _LABEL_OF_NAMES.fullmatch(cells[0]) and (cells[0].lower() != "name" or units)
-        if is_labelled and len(cells) > 1 and 0 in columns:
+        if is_labelled and len(cells) > 1 and (0 in columns or place < len(above) - 2):
             return (cells[1:] if len(cells) > width else ["", *cells[1:]]), units
     plain = [place for place in covering if _are_names(labels[place]) and len(above[place]) <= 2 * width + 2]
     # Names may also be numbers, or repeat, but only just above the data.

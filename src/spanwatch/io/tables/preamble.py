@@ -1,4 +1,4 @@
-"""The rate and the start, where the lines above a table state them."""
+"""The rate, the start and units, where the lines above a table state them."""
 
 import re
 from collections.abc import Sequence
@@ -12,16 +12,16 @@ from spanwatch.io.units import is_unit, size_in
 
 _RATE = (
     r"(?:sampl(?:e|ing)|scan|data|acquisition|logging|update)[ _.]?(?:rate|freq(?:uency)?)"
-    r"|abtast(?:rate|frequenz)|samples per second|(?<![a-z])(?:fs|odr)|^rate"
+    r"|abtast(?:rate|frequenz)|samples per second|sampled at|(?<![a-z])(?:fs|odr)|^rate"
 )
 _INTERVAL = (
     r"(?:sampl(?:e|ing)|time|scan|x)[ _.]?(?:interval|period|step|increment)|delta[ _]?[xt]"
-    r"|(?<![a-z])dt|^(?:increment|interval)"
+    r"|(?<![a-z])(?:dt|t_?inc)|^(?:increment|interval)"
 )
 _STATED = re.compile(
     rf"(?:(?P<rate>{_RATE})|{_INTERVAL})[ _]?"
     r"(?:[(\[](?P<before>[^)\]]{1,12})[)\]]|(?P<joined>k?hz|[mu]?s)\b)?[\s:=]*"
-    r"(?P<value>\+?\d+(?:\t\d{3}(?= ?hz))?[\d.,]*(?:e[+-]?\d+)?)(?![\d:/-])\s?(?P<after>[^\W\d][\w/]*)?",
+    r"(?P<value>\+?\.?\d+(?:\t\d{3}(?= ?hz))?[\d.,]*(?:e[+-]?\d+)?)(?![\d:/-])\s?(?P<after>[^\W\d][\w/]*)?",
     re.IGNORECASE,
 )
 _START = re.compile(
@@ -29,6 +29,20 @@ _START = re.compile(
     r"(?:date|time|[ _/]|and)*)"
     r"[\s:=]+(?P<value>\d[^\t]*(?:\t\d\d?:\d\d[^\t]*)?)"
 )
+_UNIT = re.compile(r"(?i)\W*(?:(?:vertical|amplitude|y)[ _]?)?units?[\s:=]+([^\s(]+)(?:\(.*\))?")
+
+
+def stated_unit(layout: Layout, name: str) -> str | None:
+    """From a list of channels that has a column of units, or else from a line that gives one for all."""
+    places: list[int] = []
+    for cells in layout.preamble:
+        if cells[0] == name and (own := [cells[p] for p in places if p < len(cells) and cells[p]]):
+            return own[-1]
+        places = [p for p, cell in enumerate(cells) if p and cell.lower().startswith("unit")] or places
+    beside = (row[:2] for row in layout.opening if isinstance(row[0], str) and row[0][:1].isalpha())
+    lines = ("\t".join(map(text_of, row)).strip() for row in (*layout.preamble, *beside))
+    units = {found[1] for found in map(_UNIT.fullmatch, lines) if found and is_unit(found[1])}
+    return units.pop() if len(units) == 1 else None
 
 
 def stated_rate(layout: Layout, decimal: str, given_hz: float | None) -> float | None:

@@ -1,5 +1,6 @@
 """A table as a recording, or as rows of features."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -16,7 +17,7 @@ from spanwatch.io.request import Request, distinct, held, listed
 from spanwatch.io.tables import labview
 from spanwatch.io.tables.columns import Chunk, Column, require_wide
 from spanwatch.io.tables.layout import NoTableError, Row
-from spanwatch.io.tables.preamble import stated_rate, stated_start
+from spanwatch.io.tables.preamble import stated_rate, stated_start, stated_unit
 from spanwatch.io.tables.table import Table
 from spanwatch.io.tables.timebase import Timebase, timebases
 from spanwatch.io.units import size_in, words
@@ -31,6 +32,7 @@ class _Pass:
 
     blocks: list[np.ndarray] = field(default_factory=list)
     pieces: int = 0
+    dates: list[np.ndarray] = field(default_factory=list)
     complete: bool = True
     rows: int = 0
     skipped: int = 0
@@ -55,19 +57,28 @@ def recording_of(table: Table, request: Request) -> Recording:
         _require_time_record(table)
     channels, names = _channels(table, request)
     bases = timebases(table.columns, dated=request.as_features)
-    base = None if request.as_features else next(iter(bases), None)
-    clock = Clock(request.name, base.label, base.axis) if base else None
+    base = next((base for base in bases if base.axis.epoch or not request.as_features), None)
+    clock = Clock(request.name, base.label, base.axis) if base and not request.as_features else None
+    if clock:
+        table.pass_over_rows_without(channels)
     found = _read(table, channels, base, clock)
     notes, remarks = list(table.notes), []
-    if found.complete and not base:
+    if found.complete and not clock:
         _drop_blank_end(found)
     if not request.channels:
-        channels, names = _without_empty(found, channels, names)
+        channels, names = _without_empty(found, channels, names, table.slower)
     if not found.rows or not channels:
         raise NoTableError(f"{request.name} holds no rows of numbers; record or export it again.")
+    if not (base or request.channels or request.as_features) and _is_wrapped(table, found):
+        raise InputError(
+            f"{request.name} seems to hold one signal, wrapped at {len(channels)} values to a line; "
+            "save it with one value to a line or, if its columns are sensors, name them with --channels."
+        )
     timing = Timing() if request.as_features else _timing(table, request, found, clock)
     if aside := [
-        f"{c.label} ({_why(c)})" for c in table.columns if c not in channels and (c.name or c.role != "empty")
+        f"{c.label} ({_why(c, request)})"
+        for c in table.columns
+        if c not in channels and (c.name or c.role != "empty")
     ]:
         remarks += [f"Set aside: {listed(aside)}."] * (not request.channels)
     if found.skipped and not found.headers:
@@ -77,6 +88,10 @@ def recording_of(table: Table, request: Request) -> Recording:
             f"Cells that are not numbers count as missing: {found.unreadable}, such as {found.example}."
         )
     start = timing.start or _start(bases) or stated_start(table.layout.preamble)
+    offsets_s = None
+    if base and found.dates and np.isfinite(dates := np.concatenate(found.dates)[: found.rows]).any():
+        origin = float(dates[np.isfinite(dates)][0])
+        start, offsets_s = base.axis.moment(origin), (dates - origin) * (base.axis.seconds or 1.0)
     if not start and any(other.is_ambiguous for other in bases):
         remarks.append("The start is unknown: the dates are ambiguous, as day or month may come first.")
     first = held(found.blocks)
@@ -85,17 +100,20 @@ def recording_of(table: Table, request: Request) -> Recording:
         samples=found.rows,
         rate_hz=timing.rate_hz,
         channels=tuple(names),
-        units=tuple(column.unit for column in channels),
+        units=tuple(column.unit or stated_unit(table.layout, column.name) for column in channels),
         name=request.name,
         start=start,
         gaps=timing.gaps,
         notes=(*notes, *timing.notes),
         set_aside=(*remarks, *timing.remarks),
+        offsets_s=offsets_s,
     )
 
 
-def _why(column: Column) -> str:
-    return column.role if column.role != "channel" else "empty" if column.kind == "empty" else "label"
+def _why(column: Column, request: Request) -> str:
+    if column.role != "channel":
+        return column.role
+    return "empty" if column.kind == "empty" else "label" if request.as_features else "on rows of its own"
 
 
 def _require_time_record(table: Table) -> None:
@@ -111,6 +129,22 @@ def _require_time_record(table: Table) -> None:
     if (named and rises) or labview.measures_frequency(table.layout.preamble):
         raise InputError(f"{table.name} holds a spectrum, not a time record; export the time signal instead.")
     require_wide(table.name, table.layout, table.columns)
+
+
+def _is_wrapped(table: Table, found: _Pass) -> bool:
+    """Strong-motion records are. Their header counts all values, or each line runs on from the one above."""
+    values, preamble = next(iter(found.blocks), np.empty((0, 0)))[:2000], table.layout.preamble
+    is_named = table.layout.headings and not re.search(r"[=:](\t|$)", "\t".join(table.layout.headings))
+    if is_named or not preamble or values.shape[1] < 4 or len(values) < 20:
+        return False
+    counts = {int(count) for row in preamble for count in re.findall(r"\b\d{3,9}\b", " ".join(row))}
+    total = found.rows * values.shape[1] - np.isnan(found.blocks[-1][-1]).sum()
+    if total in counts and found.rows not in counts:
+        return True
+    with np.errstate(all="ignore"):
+        onward, down = (np.std(values[1:-1, 0] - values[:-2, column]) for column in (-1, 0))
+        along = np.std(np.diff(values[:-1], axis=1), axis=0)
+    return bool(max(onward, along.max()) < 0.7 * down)
 
 
 def _channels(table: Table, request: Request) -> tuple[list[Column], list[str]]:
@@ -162,6 +196,8 @@ def _read(table: Table, channels: list[Column], base: Timebase | None, clock: Cl
             found.count(chunk)
             if base and clock:
                 clock.add(base.times(chunk.values))
+            elif base:
+                found.dates.append(base.times(chunk.values).copy())
             if number < found.pieces and len(chunk.values):
                 found.blocks.append(_finite(chunk.values[:, len(keys) :]))
                 size += chunk.values.nbytes
@@ -191,11 +227,14 @@ def _drop_blank_end(found: _Pass) -> None:
         found.rows -= len(block) - kept
 
 
-def _without_empty(found: _Pass, channels: list[Column], names: list[str]) -> tuple[list[Column], list[str]]:
+def _without_empty(
+    found: _Pass, channels: list[Column], names: list[str], slower: Sequence[Column]
+) -> tuple[list[Column], list[str]]:
     kept = [
         place
         for place, column in enumerate(channels)
-        if column.kind != "empty" or not all(np.isnan(block[:, place]).all() for block in found.blocks)
+        if (column.kind != "empty" and column not in slower)
+        or not all(np.isnan(block[:, place]).all() for block in found.blocks)
     ]
     if len(kept) < len(channels):
         for place, block in enumerate(found.blocks):
@@ -209,6 +248,9 @@ def _timing(table: Table, request: Request, found: _Pass, clock: Clock | None) -
     for column in table.columns:
         if column.role == "status" and column.states_rate and column.opening[0] > 0:
             stated = stated or float(column.opening[0]) * (size_in(column.unit, "frequency") or 1.0)
+    may_be_untimed = request.rate and labview.is_untimed(table.layout.preamble)
+    if may_be_untimed and (not clock or clock.timing(None, None).rate_hz == 1):
+        return Timing()
     if clock:
         return clock.timing(stated, request.rate)
     headers = [*((0, row) for row in table.layout.preamble), *found.headers]

@@ -2,11 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
 from typing import Any
 
+import numpy as np
+
 from spanwatch.io.tables.columns import Chunk, Column, columns_of, parse_rows
-from spanwatch.io.tables.layout import Layout, Row, find_layout
+from spanwatch.io.tables.layout import OPENING_ROWS, Layout, Row, find_layout
 
 
 class Table:
@@ -18,6 +21,8 @@ class Table:
         self.name, self.layout = name, layout
         self.columns = columns_of(name, layout)
         self.notes: list[str] = []
+        self.slower: list[Column] = []
+        self._timed: list[Column] = []
 
     def pieces(self) -> Iterator[Any]:
         raise NotImplementedError
@@ -25,19 +30,46 @@ class Table:
     def parse(self, piece: Any, wanted: Sequence[Column]) -> Iterator[Chunk]:
         raise NotImplementedError
 
+    def rows(self) -> Sequence[Row]:
+        """Every row of a table that has few."""
+        return self.layout.opening
+
+    def pass_over_rows_without(self, channels: Sequence[Column]) -> None:
+        """Sensors of another rate may have rows of their own, which are no samples of these `channels`."""
+        sensors = [column for column in self.columns if column.role == "channel" or column in channels]
+        if all(np.isfinite(column.opening).all() for column in sensors):
+            return
+        filled = np.isfinite(parse_rows(self.layout.sample, self.columns, sensors).values)
+        lead = max(map(sensors.index, channels), key=lambda place: filled[:, place].sum())
+        counts = filled[filled[:, lead]].sum(axis=0)
+        self.slower = [c for c, count in zip(sensors, counts, strict=True) if 2 * count < counts[lead]]
+        self._timed = [column for column in sensors if column not in self.slower]
+
+    def _samples(self, piece: Any, wanted: Sequence[Column]) -> Iterator[Chunk]:
+        if not self.slower:
+            yield from self.parse(piece, wanted)
+            return
+        groups = (wanted, self._timed, self.slower)
+        asked = list(dict.fromkeys(chain(*groups)))
+        for chunk in self.parse(piece, asked):
+            values, timed, slower = (chunk.values[:, list(map(asked.index, group))] for group in groups)
+            is_foreign = np.isnan(timed).all(axis=1) & ~np.isnan(slower).all(axis=1)
+            unreadable = [pair for pair in chunk.unreadable if pair[0] in wanted]
+            yield replace(chunk, values=values[~is_foreign], unreadable=unreadable)
+
     def parsed(self, pieces: Iterable[tuple[Any, Sequence[Column]]]) -> Iterator[list[Chunk]]:
         """The chunks of each piece, in order. Polars parses ahead while NumPy works on the piece before."""
         pieces = iter(pieces)
         opening = list(islice(pieces, 2))
         if len(opening) < 2:
-            yield from (list(self.parse(*piece)) for piece in opening)
+            yield from (list(self._samples(*piece)) for piece in opening)
             return
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(2) as pool:
-            waiting = deque(pool.submit(list, self.parse(*opening.pop(0))) for _ in range(2))
+            waiting = deque(pool.submit(list, self._samples(*opening.pop(0))) for _ in range(2))
             for piece in pieces:
-                waiting.append(pool.submit(list, self.parse(*piece)))
+                waiting.append(pool.submit(list, self._samples(*piece)))
                 yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
@@ -56,3 +88,10 @@ class RowTable(Table):
 
     def parse(self, piece: Sequence[Row], wanted: Sequence[Column]) -> Iterator[Chunk]:
         yield parse_rows(piece, self.columns, wanted)
+
+
+def upright(table: Table) -> Table:
+    """A few very long rows with no headings are channels, as they are in an array."""
+    if table.layout.headings or len(table.layout.opening) >= OPENING_ROWS or len(table.columns) < 200:
+        return table
+    return RowTable(table.name, list(zip_longest(*table.rows())))

@@ -8,7 +8,7 @@ from datetime import UTC, tzinfo
 import numpy as np
 
 from spanwatch.io.axis import Axis, axis_of
-from spanwatch.io.tables.columns import Column
+from spanwatch.io.tables.columns import PARTS_OF_SECONDS, Column
 from spanwatch.io.times import EPOCH, zone_of
 from spanwatch.io.units import words
 
@@ -79,7 +79,7 @@ def _zone(column: Column) -> tzinfo | None:
 
 def _merit(timebase: Timebase) -> tuple[bool, bool, int, bool]:
     steps = np.diff(timebase.opening())
-    is_part = timebase.columns[0].name.lower() in ("ms", "us") and timebase.columns[0].index > 0
+    is_part = PARTS_OF_SECONDS.fullmatch(timebase.columns[0].name.lower()) and timebase.columns[0].index > 0
     return (
         timebase.axis.seconds is not None and not is_part,
         timebase.columns[0].role == "time",
