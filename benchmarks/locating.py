@@ -216,7 +216,7 @@ def main() -> None:
     parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join([*STUDIES, "channels"]))
     parser.add_argument("--rigs", type=int, default=20)
     parser.add_argument("--cases", type=int, default=10, help="for each rig")
-    parser.add_argument("--first-rig", type=int, default=100, help="rigs below 100 served to set the method")
+    parser.add_argument("--first-rig", type=int, default=100)
     parser.add_argument("--top-hz", type=float, default=RATE_HZ, help="drop all above this frequency")
     parser.add_argument("--cache", type=Path, help="an existing folder that keeps the simulations")
     args = parser.parse_args()

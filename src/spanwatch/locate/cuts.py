@@ -17,10 +17,10 @@ _LEAST_PROBABILITY, _SUREST = 0.1, 0.99
 _WORST_MISFIT = 25.0
 # Published laws differ by a factor of over two on how much a cut of one depth softens a beam. An edge crack
 # opened to this share of the height lies in their middle, and the spread, of a logarithm, covers them.
-_CUT_WIDTH, _LAW_SPREAD = 0.06, 0.3
+_CUT_WIDTH, _LAW_SPREAD = 0.06, 0.31
 _SIZE_SPREAD = 0.06  # of the log of a flexibility, from what the beam model leaves out
 _STRETCH = 0.1  # in spans: the length over which a loss of stiffness is averaged
-_PLACING = 0.0005  # in spans: how well anyone knows where the sensors and supports are
+_PLACING = 0.0007  # in spans: how well anyone knows where the sensors and supports are
 _QUANTILES = np.array([0.05, 0.5, 0.95])
 
 
