@@ -111,9 +111,10 @@ def test_mains_hum_in_every_channel_costs_only_its_bands(model):
         lambda: np.full((15_000, 7), np.nan),
         lambda: np.random.default_rng(0).standard_normal((15_000, 7)),
         lambda: np.random.default_rng(0).standard_normal((15_000, 7)).cumsum(axis=0),
+        lambda: run(101)[:, [3] * 7],
         lambda: run(101, noise_m_s2=20 * RIG.noise_m_s2),
     ],
-    ids=["most dead", "silence", "missing", "noise", "drift", "too quiet"],
+    ids=["most dead", "silence", "missing", "noise", "drift", "copies", "too quiet"],
 )
 def test_what_cannot_be_judged_is_inconclusive(model, values):
     assert judged(model, values()).verdict == "inconclusive"
@@ -158,3 +159,20 @@ def test_refusals():
         fitted(map(run, range(5)), settings={"band": "10,400"})
     with pytest.raises(InputError, match="dead"):
         fitted([np.zeros((15_000, 3))] * 5)
+
+
+@pytest.mark.parametrize("count", [6, 13, 14, 21])
+def test_new_healthy_recordings_score_as_the_held_out_ones_did(count):
+    model = fitted(map(run, range(count)))
+    held_out = model.baseline.detector.recordings.at(3).threshold(0.5)
+    scores = [judged(model, run(seed)).score for seed in range(100, 110)]
+    assert np.median(scores) == pytest.approx(held_out, rel=0.2)
+
+
+def test_channel_directions_are_what_a_gain_does_to_the_features(model):
+    plain, louder = (
+        next(iter(model.examine(Recording.from_array(values, 500))))[1].features
+        for values in (run(100), spoilt(run(100), lambda x: 10 * x))
+    )
+    expected = 20 * model.pipeline.method.channel_directions(1).sum(axis=0)
+    np.testing.assert_allclose((louder - plain)[0], expected, atol=1e-3)

@@ -28,6 +28,7 @@ def kinds(change):
         ("spiking", lambda x: x + 25 * (INDEX % 333 == 100)),
         ("gappy", lambda x: np.where(INDEX % 50 == 0, np.nan, x)),
         ("gappy", lambda x: np.where((INDEX > 500) & (INDEX < 600), 0, x)),
+        ("gappy", lambda x: np.where(INDEX % 50 == 0, 9.9e37, x)),
         ("gappy", lambda x: x[np.minimum(INDEX, 1500)]),
     ],
 )

@@ -54,13 +54,18 @@ class PrincipalShapes(Stored):
     @cached_property
     def keenness(self) -> np.ndarray:
         """(bands,) how small a bend each band can see, from 1 for the keenest down towards 0."""
-        precision = _with_next(np.sum(self._effects**2, axis=(1, 2))) + 1e-30
+        precision = _with_next(self.gain_precision.sum(axis=1))
         return (precision / precision.max()) ** (1 / 3)
 
     def gain_changes(self, deviations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(rows, bands, channels): the small relative change of one channel that fits best, and its t."""
-        pulls, sizes = self._pulls(deviations).transpose(2, 0, 1), np.sum(self._effects**2, axis=-1) + 1e-30
-        return pulls / sizes, pulls / np.sqrt(sizes)
+        pulls = self._pulls(deviations).transpose(2, 0, 1)
+        return pulls / self.gain_precision, pulls / np.sqrt(self.gain_precision)
+
+    @cached_property
+    def gain_precision(self) -> np.ndarray:
+        """(bands, channels): one over the variance of `gain_changes`."""
+        return np.sum(self._effects**2, axis=-1) + 1e-30
 
     @cached_property
     def _effects(self) -> np.ndarray:

@@ -92,7 +92,8 @@ def _log_densities(parts: list[Gaussian], rows: np.ndarray) -> np.ndarray:
 
 def _fit_robustly(rows: np.ndarray, guess: np.ndarray) -> Gaussian:
     """From a `guess` at the missing cells, alternately fits, fills them and sets aside rows far out."""
-    filled, kept = guess, ~_wild_cells(guess).any(axis=1)
+    low, high = plausible_range(guess)
+    filled, kept = guess, ~np.any((guess < low) | (guess > high), axis=1)
     for _ in range(_ROUNDS - 1):
         gaussian = fit_gaussian(filled[kept] if kept.mean() > 0.5 else filled)
         filled = gaussian.filled(rows)
@@ -100,9 +101,9 @@ def _fit_robustly(rows: np.ndarray, guess: np.ndarray) -> Gaussian:
     return fit_gaussian(filled[kept] if kept.mean() > 0.5 else filled)
 
 
-def _wild_cells(rows: np.ndarray) -> np.ndarray:
-    """Those far beyond the bulk of their column, such as -999 for a missing value."""
+def plausible_range(rows: np.ndarray) -> np.ndarray:
+    """(2, columns): limits well beyond the bulk of each column."""
     ordered, last = np.sort(rows, axis=0), np.maximum(np.sum(~np.isnan(rows), axis=0) - 1, 0)
     low, high = np.take_along_axis(ordered, np.array([last // 10, last - last // 10]), axis=0)
     reach = np.where(high > low, 3 * (high - low), np.inf)
-    return (rows < low - reach) | (rows > high + reach)
+    return np.array([low - reach, high + reach])

@@ -1,17 +1,18 @@
 """The default method for feature tables: rows of natural frequencies or other indicators."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from spanwatch.errors import InputError, SettingError
-from spanwatch.learn.regimes import Regimes, count_regimes, fit_regimes
+from spanwatch.learn.regimes import Regimes, count_regimes, fit_regimes, plausible_range
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Assessment, Method, Scorer
 from spanwatch.recording import Recording
+from spanwatch.results import Fault
 from spanwatch.segment.cut import Cut
 from spanwatch.segment.rows import cut_rows
 
@@ -19,38 +20,52 @@ _MOST_ROWS = 6000
 _FEWEST_VALUES = 2
 _KNEE = 3.0  # standard deviations; past it the score grows as a logarithm, so one wild row does not decide
 _MOST_REASONS = 3
+_FEWEST_FROZEN = 12
+_PLACEHOLDERS = (0, -1, -99, -999, -9999, -99999, 999, 9999, 99999)
 
 
 @dataclass(frozen=True)
 class TableScorer(Scorer):
-    """`learnt` marks the columns of which the baseline has values."""
+    """`learnt` marks the columns of which the baseline has values, and `lively` those that seldom repeat."""
 
     columns: tuple[str, ...]
     learnt: np.ndarray
+    lively: np.ndarray
     regimes: Regimes
 
     def assess(self, description: Description) -> Assessment:
-        rows = description.features[:, self.learnt]
+        rows, frozen = self._rows(description)
+        names = np.array(self.columns)[self.learnt]
+        faults = tuple(Fault(str(name), "dead") for name in names[frozen])
         scores = _KNEE * np.arcsinh(self.regimes.deviates(rows).min(axis=1) / _KNEE)
-        if np.isnan(scores).all():
-            return Assessment(scores, np.nan, unjudged="No row has a value that the baseline knows.")
-        absent = np.array(self.columns)[self.learnt][np.isnan(rows).all(axis=0)]
-        remark = f"It has no value of {', '.join(absent)}"
-        if 2 * len(absent) > rows.shape[1]:
-            doubt = f"{remark}, and the rest are too few to show that it is healthy."
-            return Assessment(scores, float(np.nanmean(scores)), doubt=doubt)
-        notes = (f"{remark}, so it was judged from the other columns.",) if len(absent) else ()
-        return Assessment(scores, float(np.nanmean(scores)), notes=notes)
+        empty, absent = int(np.isnan(scores).sum()), names[np.isnan(rows).all(axis=0)]
+        if empty == len(scores):
+            why = "Its rows are empty or all the same, so there is nothing to judge."
+            return Assessment(scores, np.nan, faults, unjudged=why)
+        lacks = [f"It has no usable value of {', '.join(absent)}"] * bool(len(absent))
+        lacks += [f"{empty} of its {len(scores)} rows are empty"] * bool(empty)
+        score = float(np.nanmean(scores))
+        if 2 * len(absent) > len(names) or 2 * empty > len(scores):
+            doubt = f"{'; '.join(lacks)}, and the rest is too little to show that it is healthy."
+            return Assessment(scores, score, faults, doubt=doubt)
+        return Assessment(scores, score, faults, tuple(f"{lack}." for lack in lacks))
+
+    def _rows(self, description: Description) -> tuple[np.ndarray, np.ndarray]:
+        """The learnt columns, with NaN for those that a frozen logger repeats, and which those are."""
+        rows = description.features[:, self.learnt]
+        frozen = self.lively & (np.sum(~np.isnan(rows), axis=0) >= _FEWEST_FROZEN)
+        frozen &= np.fmax.reduce(rows) == np.fmin.reduce(rows)
+        return np.where(frozen, np.nan, rows), frozen
 
     def explain(self, description: Description) -> tuple[str, ...]:
-        """From the worse half of the rows, since damage may have begun part of the way through."""
-        rows = description.features[:, self.learnt]
+        """From the rows that stand out, since damage may have begun part of the way through."""
+        rows = self._rows(description)[0]
         rows = rows[~np.isnan(rows).all(axis=1)]
         if not len(rows):
             return ()
         deviates = self.regimes.deviates(rows)
         distances = deviates.min(axis=1)
-        worse = distances >= np.median(distances)
+        worse = distances >= min(max(_KNEE, np.median(distances)), np.quantile(distances, 0.95))
         gaussian = self.regimes.parts[np.bincount(deviates[worse].argmin(axis=1)).argmax()]
         known = ~np.isnan(rows[worse])
         pulls = gaussian.solve(gaussian.filled(rows[worse]) - gaussian.mean)
@@ -69,15 +84,19 @@ class TableScorer(Scorer):
 
 @dataclass(frozen=True)
 class AutoTable(Method):
-    """`regimes` is the most Gaussians that describe health; by default the baseline decides."""
+    """`regimes` is the most Gaussians that describe health; by default the baseline decides.
+
+    Outside `plausible`, (2, columns), a number such as 0 or -999 stands for a missing value.
+    """
 
     name: ClassVar[str] = "auto"
     regimes: int | None = None
+    plausible: np.ndarray | None = field(default=None, compare=False, metadata={"setting": False})
 
     def planned(self, layout: Layout, examples: Sequence[Recording]) -> Self:
         if self.regimes == 0:
             raise SettingError("The setting regimes is 0, but it should be 1 or more.")
-        return self
+        return replace(self, plausible=plausible_range(np.concatenate([one.array() for one in examples])))
 
     def tuned(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Self:
         return replace(self, regimes=self.regimes or count_regimes(_rows(baseline)[0]))
@@ -86,14 +105,19 @@ class AutoTable(Method):
         return cut_rows(recording)
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:
-        return {"features": cut.samples[..., 0]}
+        rows = cut.samples[..., 0]
+        if self.plausible is not None:
+            wild = (rows < self.plausible[0]) | (rows > self.plausible[1])
+            rows = np.where(wild & np.isin(rows, _PLACEHOLDERS), np.nan, rows)
+        return {"features": rows}
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
         return layout.channels
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
         rows, learnt = _rows(baseline)
-        return TableScorer(layout.channels, learnt, fit_regimes(rows, self.regimes or 1))
+        lively = np.mean(rows[1:] == rows[:-1], axis=0) < 0.2
+        return TableScorer(layout.channels, learnt, lively, fit_regimes(rows, self.regimes or 1))
 
 
 def _rows(baseline: Sequence[Description]) -> tuple[np.ndarray, np.ndarray]:

@@ -26,7 +26,7 @@ _FEWEST_STRETCHES = 20
 class AutoVibration(Method):
     """`window` is in seconds, and `band` is (low, high) in hertz, to be cut into `bands` parts.
 
-    The baseline's scatter is learnt between stretches of `stretch` windows.
+    The baseline's scatter is learnt between stretches of `stretch` windows; its recordings have `usual`.
     """
 
     name: ClassVar[str] = "auto"
@@ -35,6 +35,7 @@ class AutoVibration(Method):
     bands: int = 24
     plan: Bands | None = field(default=None, metadata={"setting": False})
     stretch: int = field(default=1, metadata={"setting": False})
+    usual: int = field(default=1, metadata={"setting": False})
 
     @property
     def top_hz(self) -> float | None:
@@ -68,9 +69,9 @@ class AutoVibration(Method):
 
     def tuned(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Self:
         """Few recordings are cut into stretches. That sets the scale of scores, so every fold must agree."""
-        lengths = [len(one) for one in baseline]
-        parts = -(-_FEWEST_STRETCHES // len(lengths))
-        return replace(self, stretch=max(int(np.median(lengths)) // parts, 1))
+        usual = max(int(np.median([len(one) for one in baseline])), 1)
+        parts = -(-_FEWEST_STRETCHES // len(baseline))
+        return replace(self, stretch=max(usual // parts, 1), usual=usual)
 
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
         assert self.window
@@ -91,4 +92,4 @@ class AutoVibration(Method):
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
         assert self.plan
-        return learn_scorer(baseline, self.plan, layout.channels, stretch=self.stretch)
+        return learn_scorer(baseline, self.plan, layout.channels, stretch=self.stretch, usual=self.usual)

@@ -120,7 +120,9 @@ def _relative(levels: np.ndarray, heard: np.ndarray) -> np.ndarray:
     weights = heard / np.maximum(heard.sum(axis=1, keepdims=True), 1)
     shared = levels @ weights[..., None]
     own = np.where(heard[:, None], levels - shared, np.nan)
-    shared = np.where(heard.any(axis=1)[:, None, None], shared - shared.mean(axis=1, keepdims=True), np.nan)
+    shared = np.where(
+        heard[:, None].any(axis=2, keepdims=True), shared - shared.mean(axis=1, keepdims=True), np.nan
+    )
     return np.concatenate([own, shared], axis=-1) if heard.shape[1] > 1 else shared
 
 

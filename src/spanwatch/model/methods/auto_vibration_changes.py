@@ -14,16 +14,17 @@ from spanwatch.stored import Stored
 
 _PRIOR_SAMPLES = 8
 # A mean of few squares scatters more than that of a band's many leaks, so it weighs less.
-_BEND_WEIGHT = 0.45
+_BEND_WEIGHT = 0.65
 _LEVEL_WEIGHT = 0.15
-_FREQUENCY_WEIGHT = 0.15
+_FREQUENCY_WEIGHT = 0.3
 _CHANCE_SHIFT = 7.0  # squared standard deviations; taken off so that chance shifts do not blur the score
 # Power means over the bands lie between a plain mean and the largest. Steadier parts bear a higher power.
 _POWER = 3
 _LEAK_POWER = 4
 # What a few degrees of temperature do, which a short baseline does not show.
 _LEAST_LEVEL_DB = 0.25
-_LEAST_SHIFT = 0.008
+_LEAST_SHIFT = 0.003
+_LEAST_LONE_SHIFT = 0.01  # a lone peak may be the load's
 _NOISE_DB = 4.0  # how far a level may move with the traffic when it is all sensor noise
 _FAMILIAR = 2.0  # times the baseline's own variance of the shared spectrum
 _MOST_ALLOWANCE = 2.5
@@ -105,6 +106,7 @@ class Changes(Stored):
     bands: Bands
     used: np.ndarray
     shapes: tuple[PrincipalShapes, ...]
+    bend_weight: float
     levels: Scatter
     noise: np.ndarray
     peaks: Scatter
@@ -123,6 +125,8 @@ class Changes(Stored):
             bands=bands,
             used=used,
             shapes=tuple(fit_principal_shapes(matrices) for _, matrices in by_group(sample, bands, used)),
+            # A bend leans on the finer detail of the shapes, which few stretches fix poorly.
+            bend_weight=_BEND_WEIGHT * len(sample) / (len(sample) + _PRIOR_SAMPLES),
             levels=Scatter.of(_contrasts(levels)),
             noise=noise,
             peaks=peaks,
@@ -140,13 +144,15 @@ class Changes(Stored):
         `shortness` is how many times shorter each row is than the baseline's stretches.
         """
         bands = slice(None) if clear is None else clear
-        allowance = self._allowance(seen, shortness)
+        # A longer mean has less sampling noise, but no less of the weather or the traffic.
+        wider = np.maximum(shortness, 1)
+        allowance = self._allowance(seen, wider)
         levels = np.mean(self.level_changes(seen)[1] ** 2, axis=-1)
         total = _raised(levels[:, bands] * (_LEVEL_WEIGHT if self.shapes else 1))
         for shapes, (_, matrices) in zip(self.shapes, by_group(seen, self.bands, self.used), strict=True):
             deviations = shapes.deviations(matrices)
             leaks = np.mean(deviations**2, axis=(2, 3))
-            bends = _BEND_WEIGHT * shapes.keenness * shapes.bends(deviations)
+            bends = self.bend_weight * shapes.keenness * shapes.bends(deviations)
             total += (
                 _raised(leaks[:, bands], _LEAK_POWER) ** (_POWER / _LEAK_POWER) + _raised(bends[:, bands])
             ) / len(self.shapes)
@@ -154,9 +160,7 @@ class Changes(Stored):
         squares = np.maximum(squares - allowance, squares / (1 + allowance))
         fall_db = self.quiet_db - _above_noise_db(seen.levels[..., self.used], self.loud)
         squares /= 1 + ((fall_db.clip(QUIETER_DB, _MOST_FALL_DB) - QUIETER_DB) / _FALL_DB) ** 2
-        shift = _FREQUENCY_WEIGHT * np.maximum(
-            self.frequency_change(seen)[1] ** 2 / shortness - _CHANCE_SHIFT, 0
-        )
+        shift = _FREQUENCY_WEIGHT * np.maximum(self.frequency_change(seen, wider)[1] ** 2 - _CHANCE_SHIFT, 0)
         return Scored((squares**_POWER + shift**_POWER) ** (0.5 / _POWER), allowance, fall_db)
 
     def level_changes(self, seen: Stretches) -> tuple[np.ndarray, np.ndarray]:
@@ -170,13 +174,20 @@ class Changes(Stored):
             change -= median(change, axis=1)
         return change, change / np.sqrt(self.levels.variance + _LEAST_LEVEL_DB**2 + (_NOISE_DB * noise) ** 2)
 
-    def frequency_change(self, seen: Stretches) -> tuple[np.ndarray, np.ndarray]:
+    def frequency_change(
+        self, seen: Stretches, shortness: np.ndarray | float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) the middle shift of the peaks, as a fraction and in standard deviations.
 
-        A machine can move one peak, but only the structure moves most of them.
+        A machine can move one peak, but only the structure moves them all alike.
         """
         shifts = _middle_shift(seen.peaks, self.peaks)
-        return np.expm1(shifts), shifts / np.sqrt(self.shift_variance + _LEAST_SHIFT**2)
+        variance = self.shift_variance * shortness + _LEAST_LONE_SHIFT**2
+        if seen.peaks.shape[1] > 1:
+            weights = 1 / (self.peaks.variance + _LEAST_SHIFT**2)
+            discord = (seen.peaks - self.peaks.mean - shifts[:, None]) ** 2 @ weights / weights.sum()
+            variance = self.shift_variance * shortness + _LEAST_SHIFT**2 + discord / len(weights)
+        return np.expm1(shifts), shifts / np.sqrt(variance)
 
     def _allowance(self, seen: Stretches, shortness: np.ndarray | float) -> np.ndarray:
         """(rows,) how much of the mean square to put down to loads that the baseline never felt.

@@ -26,6 +26,8 @@ _LEAST_GAIN_DB = 1.0
 _GROSS_GAIN_DB = 10.0
 _TONE_SHARE = 0.35  # a tone that falls between two bins leaves about 0.45 in each
 _TONE_DB = 15.0
+_SHARED_TONE_DB = 10.0
+_BINS_FOR_A_TONE = 14
 _HUM = 7.0
 _GROSS_HUM = 50.0
 _ODD_DB = 5.0
@@ -84,7 +86,7 @@ def choose(spoilt: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarr
         if not suffice(used, wanted):
             used[channel] = True
             break
-    clean = ~spoilt[:, used].any(axis=1)
+    clean = np.count_nonzero(spoilt[:, used], axis=1) == 0
     return clean, wanted & ~spoilt[clean].any(axis=0) if clean.any() else used
 
 
@@ -143,6 +145,16 @@ class SoundSensors(Stored):
         rise = mains.mean(axis=0) / np.maximum(self.mains, 2) / (1 + 3 / len(mains))
         # The load can strike a line too, but then in every channel.
         return (rise > _GROSS_HUM) | (rise > _HUM * np.maximum(median(rise, axis=1), 1))
+
+    def new_tones(self, seen: Stretches, tones: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """(bands,): those in which most channels feel a strong new tone, as from a machine."""
+        tonal = (tones[:, used] > _TONE_SHARE).mean(axis=1) > 0.5
+        tonal &= np.diff(self.bands.edges) >= _BINS_FOR_A_TONE
+        if not tonal.any():
+            return tonal
+        change = median((seen.spectrum[0] - self.spectrum)[:, used], axis=1)[:, 0]
+        rise = (change - median(change, axis=0)).reshape(-1, PARTS).max(axis=1)
+        return tonal & (rise > _SHARED_TONE_DB)
 
     def odd_windows(self, levels: np.ndarray, used: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Channels that may have failed for part of the (windows, bands, channels), and which part."""

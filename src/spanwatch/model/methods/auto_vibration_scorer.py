@@ -12,7 +12,9 @@ from spanwatch.model.description import Description
 from spanwatch.model.method import Assessment, Scorer, SpectrumBand
 from spanwatch.model.methods.auto_vibration_bands import Bands
 from spanwatch.model.methods.auto_vibration_changes import QUIETER_DB, Changes, Stretches, by_group
+from spanwatch.model.methods.auto_vibration_culprit import lone_culprit
 from spanwatch.model.methods.auto_vibration_faults import Habits, SoundSensors, choose, suffice
+from spanwatch.model.methods.auto_vibration_reasons import reasons
 from spanwatch.results import Fault
 from spanwatch.segment.cut import FAULT_KINDS
 from spanwatch.segment.sensors import DEAD, HUMMING, UNPLUGGED
@@ -23,9 +25,8 @@ _SUBSETS_KEPT = 16
 _SPREAD_OF_A_LEAK = 8.0
 _LEAST_SPREADS = (0.05, 0.25)
 _TOO_QUIET_DB = 15.0
-_HUM_REACH = 0.1  # of a line's frequency
-_WORTH_TELLING = 4.0  # standard deviations
-_MOST_REASONS = 3
+_FLAT_DB = 3.0
+_PURE_TONE_DB = 80.0
 
 Item = TypeVar("Item")
 
@@ -45,12 +46,14 @@ class _Sound:
 class VibrationScorer(Scorer):
     """`sample` holds baseline stretches of `length` windows, from which `whole` was learnt.
 
-    They are kept so that the baseline can be learnt again without a channel that has failed.
+    They are kept so that the baseline can be learnt again without a channel that has failed. A recording
+    gains certainty up to the baseline's `usual` number of windows.
     """
 
     channels: tuple[str, ...]
     sample: Stretches
     length: int
+    usual: int
     whole: Changes
     habits: Habits
     sensors: SoundSensors
@@ -66,7 +69,7 @@ class VibrationScorer(Scorer):
         if sound.mean is None:
             return Assessment(scores, np.nan, faults, unjudged=self._why_unjudged(sound))
         changes, offset, slope = self._changes(sound.used)
-        shortness = max(self.length / len(sound.rows), 1)
+        shortness = self._shortness(sound.rows)
         for rows in _batches(sound.rows, description):
             # The mean rides along as a last row, since small arrays cost by the call.
             seen = Stretches.joined([Stretches.of(description, rows, changes.bands), sound.mean])
@@ -87,20 +90,8 @@ class VibrationScorer(Scorer):
         sound = self._sound(description)
         if sound.mean is None:
             return ()
-        changes, wider = self._changes(sound.used)[0], np.sqrt(max(self.length / len(sound.rows), 1))
-        found = [
-            *self._frequency_reasons(changes, sound.mean),
-            *self._shape_reasons(changes, sound.mean),
-            *self._level_reasons(changes, sound.mean),
-        ]
-        found = [one for one in found if sound.clear is None or one[1] < 0 or sound.clear[one[1]]]
-        best: dict[int, str] = {}
-        # A shift of the peaks is the plainest reason, so it comes first wherever it is clear.
-        found.sort(key=lambda one: (one[1] < 0 and one[0] / wider > _WORTH_TELLING, one[0]), reverse=True)
-        for size, band, text in found:
-            if not best or size / wider > _WORTH_TELLING:
-                best.setdefault(band, f"{text} ({size / wider:.0f} times its healthy scatter).")
-        return tuple(best.values())[:_MOST_REASONS]
+        changes = self._changes(sound.used)[0]
+        return reasons(self.channels, changes, sound.mean, self._shortness(sound.rows), sound.clear)
 
     def spectra(self, description: Description) -> tuple[SpectrumBand, ...]:
         sound, bands = self._sound(description), self.whole.bands
@@ -118,6 +109,9 @@ class VibrationScorer(Scorer):
             for k in np.argsort(-moved)
         )
 
+    def _shortness(self, rows: np.ndarray) -> float:
+        return self.length / min(len(rows), self.usual)
+
     def _sound(self, description: Description) -> _Sound:
         bands, wanted = self.whole.bands, self.whole.used
         spoilt, codes = self.habits.review(description.arrays["faults"])
@@ -125,20 +119,32 @@ class VibrationScorer(Scorer):
         rows = np.flatnonzero(clean)
         if not len(rows):
             return _Sound(rows, used, codes)
-        mean, found = self._examined(description, rows, used)
+        mean, tones = _mean(description, rows, bands, used), _tones(description, rows)
+        found = self.sensors.faults(mean, tones, used, len(rows))
         for channel, odd in self.sensors.odd_windows(bands.split(description.features[rows])[0], used):
-            found[channel] = found[channel] or self._examined(description, rows[odd], used)[1][channel]
-        hum, clear = self.sensors.hum(description.arrays["mains"][rows]) & used, None
-        humming = hum.any(axis=0) & (found == 0)
-        if suffice(used & (found == 0) & ~humming, wanted):
-            found[humming] = HUMMING
-        elif humming.any():
-            # Hum in most channels costs the bands around it instead.
+            part = _mean(description, rows[odd], bands, used), _tones(description, rows[odd])
+            found[channel] = found[channel] or self.sensors.faults(*part, used, odd.sum())[channel]
+
+        tonal = self.sensors.new_tones(mean, tones, used)
+        hum = self.sensors.hum(description.arrays["mains"][rows]) & used & (found == 0)
+        if hum.any():
+            humming = hum.any(axis=0)
             codes[humming] = HUMMING
-            lines, edges = np.array(bands.mains)[hum.any(axis=1), None], np.array(bands.edges)
-            clear = np.all(
-                (edges[1:] < lines * (1 - _HUM_REACH)) | (edges[:-1] > lines * (1 + _HUM_REACH)), axis=0
-            )
+            if suffice(used & (found == 0) & ~humming, wanted):
+                found[humming] = HUMMING
+            else:
+                # Hum in most channels costs the bands around it instead.
+                tonal[np.searchsorted(bands.edges, np.array(bands.mains)[hum.any(axis=1)], "right") - 1] = (
+                    True
+                )
+        clear = np.convolve(tonal, [1, 1, 1], "same") == 0 if tonal.any() else None
+
+        if clear is None and not found.any() and np.array_equal(used, wanted):
+            for shapes, (members, matrices) in zip(
+                self.whole.shapes, by_group(mean, bands, used), strict=True
+            ):
+                if culprit := lone_culprit(shapes, matrices[0], max(self._shortness(rows), 1)):
+                    found[members[culprit[0]]] = culprit[1]
         used, codes = used & (found == 0), np.where(found > 0, found, codes)
         if not suffice(used, wanted) or (clear is not None and not clear.any()):
             return _Sound(rows, used, codes)
@@ -146,20 +152,12 @@ class VibrationScorer(Scorer):
             rows, used, codes, _mean(description, rows, bands, used) if found.any() else mean, clear
         )
 
-    def _examined(
-        self, description: Description, rows: np.ndarray, used: np.ndarray
-    ) -> tuple[Stretches, np.ndarray]:
-        """The mean of these windows, and each channel's fault code by it."""
-        mean = _mean(description, rows, self.whole.bands, used)
-        tones = description.arrays["tones"][rows].mean(axis=0, dtype=np.float32)
-        return mean, self.sensors.faults(mean, tones, used, len(rows))
-
     @cached_property
     def _subsets(self) -> dict[bytes, tuple[Changes, float, float]]:
         return {}
 
     def _changes(self, used: np.ndarray) -> tuple[Changes, float, float]:
-        """The baseline of these channels, with the offset and slope that put its scores on the usual scale."""
+        """The baseline of these channels, and the offset and slope that put its scores on the same scale."""
         if np.array_equal(used, self.whole.used):
             return self.whole, 0.0, 1.0
         key = used.tobytes()
@@ -186,48 +184,16 @@ class VibrationScorer(Scorer):
         if lost := len(description) - len(sound.rows):
             yield f"Sensor faults spoil {lost} of its {len(description)} windows, which were set aside."
         if sound.clear is not None:
-            yield "The bands around the mains hum were set aside."
+            labels = ", ".join(map(self.whole.bands.label, np.flatnonzero(~sound.clear)))
+            yield f"A new tone, as from the mains or a machine, spoils {labels}, which were set aside."
         if allowance > 1:
             yield "Its overall spectrum is unlike the baseline's, so allowance was made for other traffic."
         if QUIETER_DB < fall_db <= _TOO_QUIET_DB:
             yield f"It is {fall_db:.0f} dB quieter than the baseline, so only larger changes can be seen."
 
-    def _frequency_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
-        shift, size = (float(values[0]) for values in changes.frequency_change(mean))
-        if size:
-            yield abs(size), -1, f"The spectrum's peaks {'rose' if shift > 0 else 'fell'} by {abs(shift):.1%}"
-
-    def _shape_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
-        groups = by_group(mean, changes.bands, changes.used)
-        for shapes, (members, matrices) in zip(changes.shapes, groups, strict=True):
-            fits = shapes.gain_changes(shapes.deviations(matrices))
-            for band, (gains, sizes) in enumerate(zip(*(one[0] for one in fits), strict=True)):
-                k = np.abs(sizes).argmax()
-                yield (
-                    abs(sizes[k]),
-                    band,
-                    f"From {changes.bands.label(band)} the shape of vibration changed, most at "
-                    f"{self.channels[members[k]]}, which moves {float(f'{100 * abs(gains[k]):.2g}'):g}% "
-                    f"{'more' if gains[k] > 0 else 'less'} than the other channels predict",
-                )
-
-    def _level_reasons(self, changes: Changes, mean: Stretches) -> Iterator[tuple[float, int, str]]:
-        names = np.array(self.channels)[changes.used]
-        others = "the other channels" if len(names) > 1 else "its other bands"
-        for band, (change, sizes) in enumerate(
-            zip(*(v[0] for v in changes.level_changes(mean)), strict=True)
-        ):
-            k = np.abs(sizes).argmax()
-            yield (
-                abs(sizes[k]),
-                band,
-                f"From {changes.bands.label(band)}, {names[k]} {'rose' if change[k] > 0 else 'fell'} by "
-                f"{abs(change[k]):.1f} dB against {others}",
-            )
-
 
 def learn_scorer(
-    baseline: Sequence[Description], bands: Bands, channels: tuple[str, ...], *, stretch: int
+    baseline: Sequence[Description], bands: Bands, channels: tuple[str, ...], *, stretch: int, usual: int
 ) -> VibrationScorer:
     baseline = _evenly(baseline)
     habits = Habits.learn([one.arrays["faults"] for one in baseline])
@@ -252,11 +218,13 @@ def learn_scorer(
     ]
     stretches = _evenly(stretches)
     sample = Stretches.joined([_mean(one, rows, bands, used) for one, rows in stretches])
+    _refuse_featureless(sample, used, baseline[0].entry.file)
     mains = np.median([one.arrays["mains"][rows].mean(axis=0) for one, rows in stretches], axis=0)
     return VibrationScorer(
         channels,
         sample,
         stretch,
+        usual,
         Changes.learn(sample, bands, used),
         habits,
         SoundSensors.learn(sample, mains, bands, used),
@@ -274,6 +242,20 @@ def _doubt(description: Description, sound: _Sound, fall_db: float) -> str | Non
     return None
 
 
+def _refuse_featureless(sample: Stretches, used: np.ndarray, example: str) -> None:
+    levels = sample.levels[..., used].mean(axis=0)
+    if np.ptp(levels, axis=0).max() < _FLAT_DB:
+        content = "white noise"
+    elif np.min(levels.max(axis=0) - np.median(levels, axis=0)) > _PURE_TONE_DB:
+        content = "a steady tone"
+    else:
+        return
+    raise InputError(
+        f"The healthy recordings, such as {example}, hold only {content} and no vibration of a structure; "
+        "check that the sensors are attached, and record under load."
+    )
+
+
 def _evenly(items: Sequence[Item]) -> list[Item]:
     """No more than the model has room for."""
     return [
@@ -284,6 +266,10 @@ def _evenly(items: Sequence[Item]) -> list[Item]:
 def _batches(rows: np.ndarray, description: Description) -> list[np.ndarray]:
     size = max(_VALUES_AT_ONCE // description.arrays["cross"][0].size, 1)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _tones(description: Description, rows: np.ndarray) -> np.ndarray:
+    return description.arrays["tones"][rows].mean(axis=0, dtype=np.float32)
 
 
 def _mean(description: Description, rows: np.ndarray, bands: Bands, used: np.ndarray) -> Stretches:

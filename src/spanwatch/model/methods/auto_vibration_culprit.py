@@ -1,0 +1,63 @@
+"""Asks whether a change of shapes is wholly one sensor's: a slightly wrong gain, or more noise of its own.
+
+Such faults are too small to show in a channel's levels, yet far larger than a shallow cut.
+"""
+
+import numpy as np
+
+from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal, levelled
+from spanwatch.segment.sensors import MIS_SCALED, SPIKING
+
+_EXPLAINED = 2.0  # the mean square that may be left
+_LEAST_GAIN = 0.02  # a cut can bend the shapes by less than this at one sensor alone
+_STEPS = 10
+_OTHER_SHAPE = 0.7  # cosine
+_NOISIER = 3.0
+
+
+def lone_culprit(shapes: PrincipalShapes, matrix: np.ndarray, shortness: float) -> tuple[int, int] | None:
+    """The column and fault code of the sensor that explains (bands, channels, channels), if there is one."""
+    if matrix.shape[-1] < 3 or (before := _misfit(shapes, matrix[None])[0]) < _EXPLAINED * shortness:
+        return None
+    limit = min(_EXPLAINED * shortness, before / 2)
+    column, mended = _regained(shapes, matrix)
+    if mended is not None and _misfit(shapes, mended[None])[0] < limit:
+        return column, MIS_SCALED
+    quieted, noisier = _quieted(shapes, matrix)
+    misfits = np.where(noisier, _misfit(shapes, quieted), np.inf)
+    return (int(misfits.argmin()), SPIKING) if misfits.min() < limit else None
+
+
+def _misfit(shapes: PrincipalShapes, matrices: np.ndarray) -> np.ndarray:
+    return np.mean(np.mean(shapes.deviations(matrices) ** 2, axis=(2, 3)) ** 3, axis=1) ** (1 / 3)
+
+
+def _regained(shapes: PrincipalShapes, matrix: np.ndarray) -> tuple[int, np.ndarray | None]:
+    """The likeliest channel, and the matrix with its gain put right by Gauss-Newton steps."""
+    weights = shapes.gain_precision
+    gains = shapes.gain_changes(shapes.deviations(matrix[None]))[0][0]
+    column = int(np.argmax(np.abs(np.sum(weights * gains, axis=0)) / np.sqrt(weights.sum(axis=0))))
+    factors, mended = np.ones(matrix.shape[-1], np.float32), matrix
+    for _ in range(_STEPS):
+        step = weights[:, column] @ gains[:, column] / weights[:, column].sum()
+        factors[column] *= np.exp(-np.clip(step, -0.2, 0.2))
+        mended = matrix * factors * factors[:, None]
+        if abs(step) < 1e-4:
+            break
+        gains = shapes.gain_changes(shapes.deviations(mended[None]))[0][0]
+    # In one mode alone, a cut beside a sensor can pass for a gain. It cannot in two.
+    error = abs(np.log(factors[column]))
+    strongest = shapes.whitener[error * np.sqrt(weights[:, column]) > 3, :, 0]
+    strongest = strongest / np.linalg.norm(strongest, axis=1, keepdims=True)
+    two_modes = np.any(np.abs(strongest @ strongest.conj().T) < _OTHER_SHAPE)
+    return column, mended if error > _LEAST_GAIN and two_modes else None
+
+
+def _quieted(shapes: PrincipalShapes, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix once for each channel, less its surplus of unshared power; and which have much."""
+    matrix, eye = levelled(matrix.astype(complex)), np.eye(matrix.shape[-1])
+    unshared = 1 / diagonal(np.linalg.inv(matrix + 1e-7 * eye))
+    usual = 1 / np.sum(np.abs(shapes.whitener) ** 2, axis=-1)
+    surplus = np.maximum(unshared - usual, 0).T
+    quieted = matrix - surplus[:, :, None, None] * (eye[:, :, None] * eye)[:, None]
+    return quieted.astype(np.complex64), np.sum(unshared > _NOISIER * usual, axis=0) >= 3
