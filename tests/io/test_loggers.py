@@ -34,7 +34,7 @@ def settings(n):
 @pytest.fixture(params=["by cell", "by polars"])
 def saved(request, tmp_path, monkeypatch):
     if request.param == "by polars":
-        for name, size in {"_HEAD": 9000, "_PIECE": 4000, "_BY_CELL": 300}.items():
+        for name, size in {"_HEAD": 9000, "_PIECE": 4000, "_ONE_PIECE": 0, "_BY_CELL": 300}.items():
             monkeypatch.setattr(delimited, name, size)
 
     def save(text):

@@ -25,6 +25,7 @@ SEPARATORS = (",", "\t", ";", "|", " ")
 
 _HEAD = 2**17  # bytes; a file this short is quicker to parse than Polars is to import
 _PIECE = 2**22
+_ONE_PIECE = 2**24  # each call to Polars costs as much as 600 kB, so a file this short takes only one
 _BY_CELL = 2**15
 _HEAD_LINES = 100
 _PADDING = b"\0\x1a\xff"  # what a memory card or an old editor leaves after the last line
@@ -137,7 +138,8 @@ class TextTable(Table):
                 yield piece
 
     def pieces(self) -> Iterator[bytes]:
-        size = _HEAD if self._small else _PIECE
+        stored = self._path.stat().st_size
+        size = _HEAD if self._small else max(_PIECE, stored * (stored <= _ONE_PIECE))
         for number, piece in enumerate(self._stretches(self.layout.start, size)):
             piece = piece if number else piece.removeprefix(b"\xef\xbb\xbf")
             yield piece if piece.endswith(b"\n") else self._without_torn_line(piece)
@@ -241,10 +243,11 @@ def _separator(lines: list[str]) -> str:
     if len(present) < 2:
         return present[0] if present else ","
 
-    def score(separator: str) -> float:
+    def score(separator: str) -> int:
         cells = [(cell, kind_of(cell)) for line in sample for cell in split(line, separator)]
         covered = sum(len(cell.replace(" ", "")) + 1 for cell, kind in cells if kind in VALUES)
-        covered *= 2 * sum(kind == "number" for _, kind in cells) > len(sample) or 0.01
+        if 2 * sum(kind == "number" for _, kind in cells) <= len(sample):  # dates alone are no table
+            covered //= 100
         return covered - (2 * len(sample) if separator == " " else 0)  # spaces also pad, and part dates
 
     return max(present, key=score)

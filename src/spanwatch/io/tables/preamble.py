@@ -32,17 +32,18 @@ _START = re.compile(
 _UNIT = re.compile(r"(?i)\W*(?:(?:vertical|amplitude|y)[ _]?)?units?[\s:=]+([^\s(]+)(?:\(.*\))?")
 
 
-def stated_unit(layout: Layout, name: str) -> str | None:
+def stated_units(layout: Layout, names: Sequence[str]) -> list[str | None]:
     """From a list of channels that has a column of units, or else from a line that gives one for all."""
     places: list[int] = []
+    listed: dict[str, str] = {}
     for cells in layout.preamble:
-        if cells[0] == name and (own := [cells[p] for p in places if p < len(cells) and cells[p]]):
-            return own[-1]
+        listed.update((cells[0], cells[place]) for place in places if place < len(cells) and cells[place])
         places = [p for p, cell in enumerate(cells) if p and cell.lower().startswith("unit")] or places
     beside = (row[:2] for row in layout.opening if isinstance(row[0], str) and row[0][:1].isalpha())
     lines = ("\t".join(map(text_of, row)).strip() for row in (*layout.preamble, *beside))
     units = {found[1] for found in map(_UNIT.fullmatch, lines) if found and is_unit(found[1])}
-    return units.pop() if len(units) == 1 else None
+    shared = units.pop() if len(units) == 1 else None
+    return [listed.get(name, shared) for name in names]
 
 
 def stated_rate(layout: Layout, decimal: str, given_hz: float | None) -> float | None:

@@ -17,7 +17,7 @@ from spanwatch.io.request import Request, distinct, held, listed
 from spanwatch.io.tables import labview
 from spanwatch.io.tables.columns import Chunk, Column, require_wide
 from spanwatch.io.tables.layout import NoTableError, Row
-from spanwatch.io.tables.preamble import stated_rate, stated_start, stated_unit
+from spanwatch.io.tables.preamble import stated_rate, stated_start, stated_units
 from spanwatch.io.tables.table import Table
 from spanwatch.io.tables.timebase import Timebase, timebases
 from spanwatch.io.units import size_in, words
@@ -94,13 +94,14 @@ def recording_of(table: Table, request: Request) -> Recording:
         start, offsets_s = base.axis.moment(origin), (dates - origin) * (base.axis.seconds or 1.0)
     if not start and any(other.is_ambiguous for other in bases):
         remarks.append("The start is unknown: the dates are ambiguous, as day or month may come first.")
+    units = stated_units(table.layout, names)
     first = held(found.blocks)
     return Recording(
         blocks=first if found.complete else partial(_streamed, found.blocks, table, found.pieces, channels),
         samples=found.rows,
         rate_hz=timing.rate_hz,
         channels=tuple(names),
-        units=tuple(column.unit or stated_unit(table.layout, column.name) for column in channels),
+        units=tuple(column.unit or unit for column, unit in zip(channels, units, strict=True)),
         name=request.name,
         start=start,
         gaps=timing.gaps,
