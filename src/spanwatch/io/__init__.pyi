@@ -21,6 +21,7 @@ from .times import zone_of as zone_of
 from .toml import read_toml as read_toml
 from .units import conversion as conversion
 from .units import is_temperature as is_temperature
+from .units import plausible_celsius as plausible_celsius
 from .units import to_celsius as to_celsius
 from .units import vibration_channels as vibration_channels
 from .writing import atomic as atomic

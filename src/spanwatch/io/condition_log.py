@@ -19,10 +19,9 @@ from spanwatch.io.tables.columns import Column
 from spanwatch.io.tables.table import Table
 from spanwatch.io.tables.timebase import Timebase, timebases
 from spanwatch.io.times import EPOCH, localise, zone_of
-from spanwatch.io.units import is_temperature, to_celsius, words
+from spanwatch.io.units import is_temperature, plausible_celsius, to_celsius, words
 from spanwatch.recording import find_channel
 
-_PLAUSIBLE_CELSIUS = (-90, 150)  # beyond lie loggers' codes for no reading, such as -999 and 7999
 _QUARTER_HOUR = 900  # clocks change only on one
 
 
@@ -74,8 +73,7 @@ def read_log(source: Any, *, column: str | None = None, timezone: str | None = N
             _either_order(table, base, chosen) if base.is_ambiguous else _readings(table, base, chosen)
         )
     if is_temperature(chosen.name, chosen.unit) or column is None:
-        values = to_celsius(values, chosen.unit)
-        values = np.where((values > _PLAUSIBLE_CELSIUS[0]) & (values < _PLAUSIBLE_CELSIUS[1]), values, np.nan)
+        values = plausible_celsius(to_celsius(values, chosen.unit))
     dated = (times > 0) & (times < 2**32)
     times, values = times[dated], values[dated]
     if len(times) and not (base.axis.epoch and base.axis.epoch.tzinfo):

@@ -119,6 +119,11 @@ def is_temperature(name: str, unit: str | None) -> bool:
     return not size_in(unit, "acceleration") and _named(name, _TEMPERATURE_WORD)
 
 
+def plausible_celsius(values: np.ndarray) -> np.ndarray:
+    """With NaN for loggers' codes for no reading, such as -999 and 7999."""
+    return np.where((values > -90) & (values < 150), values, np.nan)
+
+
 def to_celsius(values: np.ndarray, unit: str | None) -> np.ndarray:
     """Converts where `unit` is Fahrenheit or kelvin, and otherwise leaves `values` as they are."""
     found = _TEMPERATURE_UNIT.fullmatch(_plain(unit or ""))

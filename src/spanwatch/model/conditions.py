@@ -13,7 +13,6 @@ from spanwatch.recording import Recording, find_channel
 from spanwatch.stored import Stored
 
 TEMPERATURE = "temperature"
-_PLAUSIBLE_C = (-90, 150)  # beyond lie the codes that loggers write for a failed sensor
 _SAMPLE_EVERY_S = 1.0
 
 
@@ -65,9 +64,10 @@ def condition_values(
             values = io.to_celsius(values, recording.units[column])
     if (listed := condition.listed(entry)) is not None:
         values = np.where(np.isfinite(values), values, listed)
-    low, high = _PLAUSIBLE_C if condition.name == TEMPERATURE else (-np.inf, np.inf)
-    values = np.where((values > low) & (values < high), values, np.nan)
-    if condition.name == TEMPERATURE and log and start:
+    if condition.name != TEMPERATURE:
+        return np.where(np.isfinite(values), values, np.nan)
+    values = io.plausible_celsius(values)
+    if log and start:
         values = np.where(np.isfinite(values), values, log.at(start, offsets_of(recording, starts_s)))
     return values
 
