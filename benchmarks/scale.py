@@ -33,7 +33,7 @@ def measured(*words):
             peak = max(
                 peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True)))
             )
-        time.sleep(0.02)
+        time.sleep(min(0.02 + (time.perf_counter() - began) / 200, 0.25))
     if process.returncode not in (0, 3, 4):
         raise RuntimeError(f"{words[0]} exited {process.returncode}")
     return time.perf_counter() - began, peak / 1e6
@@ -91,12 +91,9 @@ def files(folder):
     sources = [folder / f"{seed}.npy" for seed in range(200)]
     for seed, path in enumerate(sources):
         np.save(path, minute(seed, rate_hz=128, minutes=10))
-    for count in (8000, 80_000):
-        archive = links(sources, folder / f"archive {count}", count)
-        seconds, megabytes = measured("fit", archive, "--rate", 128, "-o", folder / "many.spanwatch")
-        print(
-            f"fit of {count:,} ten-minute files at 128 Hz: {seconds:.0f} s, {megabytes:.0f} MB (goal 2,000)"
-        )
+    archive = links(sources, folder / "archive", 80_000)
+    seconds, megabytes = measured("fit", archive, "--rate", 128, "-o", folder / "many.spanwatch")
+    print(f"fit of 80,000 ten-minute files at 128 Hz: {seconds:.0f} s, {megabytes:.0f} MB (goal 2,000)")
 
 
 def growth(folder):

@@ -83,8 +83,8 @@ def fit_tail(
 
 def numbered(groups: Sequence[object] | np.ndarray) -> np.ndarray:
     """Numbers the groups in order of first appearance."""
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])
+    _, first, member = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[member]
 
 
 def _random_effects(scores: np.ndarray, member: np.ndarray) -> tuple[float, float, float]:

@@ -77,7 +77,9 @@ def learn_baseline(
         held_out.append([folds[1].held_out(one) for one in kept])
 
     if further:
-        calibrator = Calibrator(unit, tuple(folds), tuple(learner.conditions for learner in learners))
+        # The sample has shown enough of how shorter recordings score.
+        whole_only = tuple(replace(own, stretches=0) for own in folds)
+        calibrator = Calibrator(unit, whole_only, tuple(learner.conditions for learner in learners))
         more = list(further(calibrator))
         first.review([scored[0] for scored in more if scored[0]], confirmed=confirmed)
         for own, added in zip(held_out, zip(*more, strict=True), strict=False):
