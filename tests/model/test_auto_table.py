@@ -60,3 +60,18 @@ def test_empty_columns(model, lost, verdict):
     [result] = model.check(table(values), jobs=1)
     assert result.verdict == verdict
     assert "f1" in " ".join(result.reasons)
+
+
+def test_a_frozen_or_mostly_empty_table_is_not_healthy(model):
+    sparse = frequencies(seasons(100), 4)
+    frozen = np.tile(np.nanmedian(sparse, axis=0), (50, 1))
+    sparse[2:-2] = np.nan
+    results = model.check([table(sparse), table(frozen)], jobs=1)
+    assert [result.verdict for result in results] == ["inconclusive"] * 2
+    assert [fault.channel for fault in results[1].faults] == list(NAMES)
+
+
+def test_zero_for_a_mode_not_found_is_a_missing_cell(model):
+    values = frequencies(seasons(100), 5)
+    with_zeros = np.nan_to_num(values)
+    assert len({result.score for result in model.check([table(values), table(with_zeros)], jobs=1)}) == 1

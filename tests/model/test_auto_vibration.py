@@ -90,10 +90,22 @@ def test_a_fault_is_named_and_neither_makes_nor_hides_damage(model, kind, change
     assert named(healthy) == named(damaged) == [("ch2", kind)]
 
 
+@pytest.mark.parametrize("depth_mm", [6, 9, 11])
 @pytest.mark.parametrize("position_m", [0.15, 0.45, 0.6])
-def test_a_deep_cut_under_a_sensor_is_no_fault_of_the_sensor(model, position_m):
-    result = judged(model, run(102, (SawCut(position_m, 11),)))
+def test_a_cut_under_a_sensor_is_no_fault_of_the_sensor(model, position_m, depth_mm):
+    result = judged(model, run(102, (SawCut(position_m, depth_mm),)))
     assert (result.verdict, result.faults) == ("damaged", ())
+
+
+@pytest.mark.parametrize("gain", [0.95, 1.04])
+def test_a_slightly_wrong_gain_is_the_sensors(model, gain):
+    result = judged(model, spoilt(run(101), lambda x: gain * x))
+    assert (result.verdict, named(result)) == ("healthy", [("ch2", "mis-scaled")])
+
+
+def test_a_machines_tone_costs_only_its_bands(model):
+    tone = 0.5 * np.sin(2 * np.pi * 133.3 * TIME)[:, None]
+    assert [judged(model, run(101, cuts) + tone).verdict for cuts in ((), CUT)] == ["healthy", "damaged"]
 
 
 def test_mains_hum_in_every_channel_costs_only_its_bands(model):
@@ -135,7 +147,7 @@ def test_spikes_that_the_baseline_always_shows_are_no_fault():
 
 @pytest.mark.parametrize("columns", [[2], [1, 3], [1, 3, 3], list(range(7)) * 2])
 def test_few_many_and_repeated_channels(columns):
-    model = fitted(run(seed)[:, columns] for seed in range(15))
+    model = fitted(run(seed)[:, columns] for seed in range(30))
     verdicts = [judged(model, run(100, cuts)[:, columns]).verdict for cuts in ((), (SawCut(0.62, 11),))]
     assert verdicts == ["healthy", "damaged"]
 
@@ -157,6 +169,8 @@ def test_a_saved_model_judges_alike_and_draws_its_spectra(model, tmp_path):
 def test_refusals():
     with pytest.raises(SettingError, match="half the rate"):
         fitted(map(run, range(5)), settings={"band": "10,400"})
+    with pytest.raises(InputError, match="white noise"):
+        fitted(np.random.default_rng(0).standard_normal((5, 15_000, 3)))
     with pytest.raises(InputError, match="dead"):
         fitted([np.zeros((15_000, 3))] * 5)
 

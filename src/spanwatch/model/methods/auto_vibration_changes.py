@@ -24,7 +24,7 @@ _LEAK_POWER = 4
 # What a few degrees of temperature do, which a short baseline does not show.
 _LEAST_LEVEL_DB = 0.25
 _LEAST_SHIFT = 0.003
-_LEAST_LONE_SHIFT = 0.01  # a lone peak may be the load's
+_LEAST_LONE_SHIFT = 0.015  # a lone peak may be the load's
 _NOISE_DB = 4.0  # how far a level may move with the traffic when it is all sensor noise
 _FAMILIAR = 2.0  # times the baseline's own variance of the shared spectrum
 _MOST_ALLOWANCE = 2.5

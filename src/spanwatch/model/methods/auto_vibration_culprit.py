@@ -5,27 +5,28 @@ Such faults are too small to show in a channel's levels, yet far larger than a s
 
 import numpy as np
 
-from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal, levelled
+from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal
 from spanwatch.segment.sensors import MIS_SCALED, SPIKING
 
 _EXPLAINED = 2.0  # the mean square that may be left
+_SUSPICIOUS = 1.2
 _LEAST_GAIN = 0.02  # a cut can bend the shapes by less than this at one sensor alone
 _STEPS = 10
 _OTHER_SHAPE = 0.7  # cosine
 _NOISIER = 3.0
+_LOUDER = 1.6
 
 
 def lone_culprit(shapes: PrincipalShapes, matrix: np.ndarray, shortness: float) -> tuple[int, int] | None:
     """The column and fault code of the sensor that explains (bands, channels, channels), if there is one."""
-    if matrix.shape[-1] < 3 or (before := _misfit(shapes, matrix[None])[0]) < _EXPLAINED * shortness:
+    if matrix.shape[-1] < 3 or (before := _misfit(shapes, matrix[None])[0]) < _SUSPICIOUS * shortness:
         return None
     limit = min(_EXPLAINED * shortness, before / 2)
     column, mended = _regained(shapes, matrix)
     if mended is not None and _misfit(shapes, mended[None])[0] < limit:
         return column, MIS_SCALED
-    quieted, noisier = _quieted(shapes, matrix)
-    misfits = np.where(noisier, _misfit(shapes, quieted), np.inf)
-    return (int(misfits.argmin()), SPIKING) if misfits.min() < limit else None
+    noisier = np.flatnonzero(_noisier(shapes, matrix))
+    return (int(noisier[0]), SPIKING) if len(noisier) == 1 else None
 
 
 def _misfit(shapes: PrincipalShapes, matrices: np.ndarray) -> np.ndarray:
@@ -53,11 +54,14 @@ def _regained(shapes: PrincipalShapes, matrix: np.ndarray) -> tuple[int, np.ndar
     return column, mended if error > _LEAST_GAIN and two_modes else None
 
 
-def _quieted(shapes: PrincipalShapes, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix once for each channel, less its surplus of unshared power; and which have much."""
-    matrix, eye = levelled(matrix.astype(complex)), np.eye(matrix.shape[-1])
-    unshared = 1 / diagonal(np.linalg.inv(matrix + 1e-7 * eye))
-    usual = 1 / np.sum(np.abs(shapes.whitener) ** 2, axis=-1)
-    surplus = np.maximum(unshared - usual, 0).T
-    quieted = matrix - surplus[:, :, None, None] * (eye[:, :, None] * eye)[:, None]
-    return quieted.astype(np.complex64), np.sum(unshared > _NOISIER * usual, axis=0) >= 3
+def _noisier(shapes: PrincipalShapes, matrix: np.ndarray) -> np.ndarray:
+    """The channels that hold more of what no other feels, across many bands, and are the louder for it."""
+    whitener = shapes.whitener.astype(complex)
+    usual_power = np.sum(np.abs(np.linalg.inv(whitener)) ** 2, axis=-2)
+    usual_unshared = 1 / np.sum(np.abs(whitener) ** 2, axis=-1)
+    matrix = matrix / np.median(diagonal(matrix) / usual_power + 1e-30, axis=1)[:, None, None]
+    power = diagonal(matrix)
+    unshared = 1 / diagonal(np.linalg.inv(matrix + 1e-7 * np.eye(matrix.shape[-1])))
+    louder = (power > _LOUDER * usual_power) & (unshared - usual_unshared > (power - usual_power) / 2)
+    broadly = np.mean(unshared > _NOISIER * usual_unshared, axis=0) > 0.25
+    return broadly & louder.any(axis=0) & ~np.any(power < usual_power / _LOUDER**2, axis=0)

@@ -94,13 +94,15 @@ def choose(spoilt: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarr
 class SoundSensors(Stored):
     """What each sensor gives when it is sound, in the baseline.
 
-    `relief_db` is the least that a spectrum rises and falls, `coherency` is (groups, bands, members,
-    members), `unshared` is the level of what no other channel feels, and `mains` is (lines, channels).
+    `rise_db` is the most that the load's own tones lift each band or its neighbours, and `relief_db` the
+    least that a spectrum rises and falls. `coherency` is (groups, bands, members, members), `unshared` is
+    the level of what no other channel feels, and `mains` is (lines, channels).
     """
 
     bands: Bands
     levels: Scatter
     spectrum: np.ndarray
+    rise_db: np.ndarray
     relief_db: np.ndarray
     coherency: np.ndarray
     unshared: Scatter
@@ -111,12 +113,15 @@ class SoundSensors(Stored):
         levels = np.nan_to_num(sample.levels - median(sample.levels[..., used], axis=-1))
         spread = Scatter.of(levels).variance
         centre = np.nan_to_num(np.median(sample.levels, axis=0))
+        spectrum = np.median(sample.spectrum, axis=0)
+        rises = np.pad(_rise_db(sample.spectrum - spectrum, used).max(axis=0), 1)
         coherency = _coherency(sample)
         unshared = _unshared_db(np.nan_to_num(sample.levels), coherency, bands)
         return cls(
             bands,
             Scatter(centre, spread),
-            np.median(sample.spectrum, axis=0),
+            spectrum,
+            np.max([rises[:-2], rises[1:-1], rises[2:]], axis=0),
             np.quantile(np.nan_to_num(np.ptp(sample.levels, axis=1)), 0.1, axis=0),
             coherency.mean(axis=0),
             Scatter.of(unshared - median(unshared[..., used], axis=-1)),
@@ -152,9 +157,7 @@ class SoundSensors(Stored):
         tonal &= np.diff(self.bands.edges) >= _BINS_FOR_A_TONE
         if not tonal.any():
             return tonal
-        change = median((seen.spectrum[0] - self.spectrum)[:, used], axis=1)[:, 0]
-        rise = (change - median(change, axis=0)).reshape(-1, PARTS).max(axis=1)
-        return tonal & (rise > _SHARED_TONE_DB)
+        return tonal & (_rise_db(seen.spectrum - self.spectrum, used)[0] > self.rise_db + _SHARED_TONE_DB)
 
     def odd_windows(self, levels: np.ndarray, used: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Channels that may have failed for part of the (windows, bands, channels), and which part."""
@@ -236,6 +239,12 @@ class SoundSensors(Stored):
         rise = change.reshape(len(self.bands), PARTS, -1).max(axis=1)
         allowed = np.maximum(_TONE_DB, 5 * np.sqrt(self.levels.variance[:, used]))
         return np.any((rise > allowed) & lone[:, used], axis=0)
+
+
+def _rise_db(change: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """(rows, bands x PARTS, channels) -> (rows, bands): the most that a part rose in most channels."""
+    shared = median(change[..., used], axis=2)[..., 0]
+    return (shared - median(shared, axis=1)).reshape(len(shared), -1, PARTS).max(axis=2)
 
 
 def _coherency(seen: Stretches) -> np.ndarray:

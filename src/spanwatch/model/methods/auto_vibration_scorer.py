@@ -25,6 +25,7 @@ _SUBSETS_KEPT = 16
 _SPREAD_OF_A_LEAK = 8.0
 _LEAST_SPREADS = (0.05, 0.25)
 _TOO_QUIET_DB = 15.0
+_PLAINLY_CHANGED = 2.0
 _FLAT_DB = 3.0
 _PURE_TONE_DB = 80.0
 
@@ -140,17 +141,25 @@ class VibrationScorer(Scorer):
         clear = np.convolve(tonal, [1, 1, 1], "same") == 0 if tonal.any() else None
 
         if clear is None and not found.any() and np.array_equal(used, wanted):
-            for shapes, (members, matrices) in zip(
-                self.whole.shapes, by_group(mean, bands, used), strict=True
-            ):
-                if culprit := lone_culprit(shapes, matrices[0], max(self._shortness(rows), 1)):
-                    found[members[culprit[0]]] = culprit[1]
+            found = self._culprits(mean, self._shortness(rows))
         used, codes = used & (found == 0), np.where(found > 0, found, codes)
         if not suffice(used, wanted) or (clear is not None and not clear.any()):
             return _Sound(rows, used, codes)
         return _Sound(
             rows, used, codes, _mean(description, rows, bands, used) if found.any() else mean, clear
         )
+
+    def _culprits(self, mean: Stretches, shortness: float) -> np.ndarray:
+        """The codes of slight faults. They stand only if the other channels show no great change."""
+        whole, codes = self.whole, np.zeros(len(self.channels), np.uint8)
+        groups = by_group(mean, whole.bands, whole.used)
+        for shapes, (members, matrices) in zip(whole.shapes, groups, strict=True):
+            if culprit := lone_culprit(shapes, matrices[0], max(shortness, 1)):
+                codes[members[culprit[0]]] = culprit[1]
+        if codes.any():
+            changes, offset, slope = self._changes(whole.used & (codes == 0))
+            codes *= offset + slope * changes.score(mean, shortness).scores[0] < _PLAINLY_CHANGED
+        return codes
 
     @cached_property
     def _subsets(self) -> dict[bytes, tuple[Changes, float, float]]:
