@@ -9,7 +9,7 @@ from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal
 from spanwatch.segment.sensors import MIS_SCALED, SPIKING
 
 _EXPLAINED = 2.0  # the mean square that may be left
-_SUSPICIOUS = 1.2
+_SUSPICIOUS = 1.7
 _LEAST_GAIN = 0.02  # a cut can bend the shapes by less than this at one sensor alone
 _STEPS = 10
 _OTHER_SHAPE = 0.7  # cosine
@@ -43,7 +43,7 @@ def _regained(shapes: PrincipalShapes, matrix: np.ndarray) -> tuple[int, np.ndar
         step = weights[:, column] @ gains[:, column] / weights[:, column].sum()
         factors[column] *= np.exp(-np.clip(step, -0.2, 0.2))
         mended = matrix * factors * factors[:, None]
-        if abs(step) < 1e-4:
+        if abs(step) < 1e-4 or abs(np.log(factors[column])) < _LEAST_GAIN / 10:
             break
         gains = shapes.gain_changes(shapes.deviations(mended[None]))[0][0]
     # In one mode alone, a cut beside a sensor can pass for a gain. It cannot in two.

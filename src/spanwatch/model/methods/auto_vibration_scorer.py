@@ -193,7 +193,7 @@ class VibrationScorer(Scorer):
         if lost := len(description) - len(sound.rows):
             yield f"Sensor faults spoil {lost} of its {len(description)} windows, which were set aside."
         if sound.clear is not None:
-            labels = ", ".join(map(self.whole.bands.label, np.flatnonzero(~sound.clear)))
+            labels = ", ".join(map(self.whole.bands.label, np.flatnonzero(~sound.clear).tolist()))
             yield f"A new tone, as from the mains or a machine, spoils {labels}, which were set aside."
         if allowance > 1:
             yield "Its overall spectrum is unlike the baseline's, so allowance was made for other traffic."
