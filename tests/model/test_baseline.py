@@ -267,3 +267,10 @@ def test_up_to_a_quarter_of_damaged_taps_in_a_small_baseline_are_pointed_out(cou
 def test_copies_of_one_recording_are_no_baseline():
     with pytest.raises(InputError, match="copies"):
         spanwatch.fit([frame_samples(0)] * 6, rate=RATE_HZ, jobs=1)
+
+
+def test_the_only_frost_of_a_baseline_is_learnt_and_not_left_out():
+    celsius = np.interp(np.arange(1200), [0, 480, 520, 680, 720, 1200], [25, 2, -8, -8, 2, 25])
+    model = spanwatch.fit(frequency_table(0, celsius), kind="features")
+    assert not model.summary.left_out
+    assert one(model, frequency_table(1, np.full(100, -7))).verdict == Verdict.HEALTHY

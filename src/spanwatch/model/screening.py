@@ -64,6 +64,8 @@ def screen(baseline: Sequence[Description], learner: Learner, *, unit: str, conf
     judge, (tails, _) = learner(core.kept), calibrate(core.held_out, core.folds)
     odd: dict[str, str] = {}
     for description in first.kept:
+        if judge.conditioning and judge.conditioning.outside(description).any():
+            continue  # the rest cannot say how it should behave in such weather
         if description.entry.file in suspects and not (assessment := judge.assess(description)).unjudged:
             chance = float(tails.at(len(description)).p_value(assessment.score)) * len(first.kept)
             if chance < _NAMED_BELOW:
