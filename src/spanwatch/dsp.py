@@ -1,4 +1,4 @@
-"""Spectra and resampling."""
+"""Spectra, resampling and a quick median."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -33,6 +33,17 @@ def tapered_spectra(windows: np.ndarray) -> np.ndarray:
         # With its default norm NumPy transforms float32 in float64, which takes four times as long.
         np.fft.rfft(centred, norm="ortho", out=spectra[start : start + step])
     return spectra.reshape(*windows.shape[:-1], length // 2 + 1)
+
+
+def median(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """Along `axis`, which is kept; by default along the first, which is not.
+
+    NumPy's own imports masked arrays, which takes longer than judging a recording.
+    """
+    along = axis or 0
+    ordered, count = np.sort(values, axis=along), values.shape[along]
+    middle = (ordered.take([count // 2], axis=along) + ordered.take([(count - 1) // 2], axis=along)) / 2
+    return middle[0] if axis is None else middle
 
 
 def resampled(blocks: Iterable[np.ndarray], from_hz: float, to_hz: float) -> Iterator[np.ndarray]:

@@ -82,7 +82,7 @@ def _holes(missing: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield rows, np.nonzero(missing[rows])[1].reshape(-1, count)
     members: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(counts > _FEW_HOLES):
-        members.setdefault(missing[row].tobytes(), []).append(row)
+        members.setdefault(missing[row].tobytes(), []).append(int(row))
     for alike in members.values():
         yield np.array(alike), np.flatnonzero(missing[alike[0]])
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from spanwatch.dsp import median
 from spanwatch.learn.calibration import numbered
 from spanwatch.model.description import Description
 from spanwatch.model.methods.auto_sound_signs import Signs, typical
@@ -158,12 +159,6 @@ class HealthyHits(Stored):
         """(hits, 1): how much louder than usual each hit is in `bands`, or in all if there are none."""
         weights = bands + 1e-6
         return ((features[:, :-1] - self.usual_db) @ weights / weights.sum())[:, None]
-
-
-def median(values: np.ndarray) -> np.ndarray:
-    """Along the first axis. `np.median` imports `numpy.ma`, which takes longer than judging a recording."""
-    ordered = np.sort(values, axis=0)
-    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
 
 
 def _usable(features: np.ndarray, noise_db: np.ndarray, whole: np.ndarray) -> np.ndarray:

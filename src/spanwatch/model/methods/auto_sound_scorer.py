@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spanwatch.dsp import median
 from spanwatch.model.description import Description
 from spanwatch.model.method import Assessment, Scorer, SpectrumBand
-from spanwatch.model.methods.auto_sound_hearing import HealthyHits, Hearing, median
+from spanwatch.model.methods.auto_sound_hearing import HealthyHits, Hearing
 from spanwatch.model.methods.auto_sound_signs import DULLNESS, RESONANCES, Signs, strongest, typical
 
 # The strongest of three signs that each vary as much as is allowed for, and more from very few recordings.

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from spanwatch.dsp import median
 from spanwatch.features.band_spectra import hermitian
 from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal, fit_principal_shapes
 from spanwatch.model.description import Description
@@ -217,12 +218,6 @@ def by_group(seen: Stretches, bands: Bands, used: np.ndarray) -> Iterator[tuple[
 def noise_share(levels: np.ndarray) -> np.ndarray:
     """The part of each band's power that may be the sensor's noise, taking its quietest band for that."""
     return 10 ** ((levels.min(axis=-2, keepdims=True) - levels) / 10)
-
-
-def median(values: np.ndarray, axis: int) -> np.ndarray:
-    """Keeps the axis. On small arrays it is several times quicker than NumPy's."""
-    ordered, count = np.sort(values, axis=axis), values.shape[axis]
-    return (ordered.take([count // 2], axis=axis) + ordered.take([(count - 1) // 2], axis=axis)) / 2
 
 
 def _contrasts(levels: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from spanwatch.dsp import median
 from spanwatch.features.band_spectra import hermitian
 from spanwatch.learn.principal_shapes import diagonal
 from spanwatch.model.methods.auto_vibration_bands import PARTS, Bands
-from spanwatch.model.methods.auto_vibration_changes import Scatter, Stretches, median, noise_share
+from spanwatch.model.methods.auto_vibration_changes import Scatter, Stretches, noise_share
 from spanwatch.segment.cut import FAULT_KINDS
 from spanwatch.segment.sensors import DEAD, GAPPY, HUMMING, MIS_SCALED, SPIKING, UNPLUGGED
 from spanwatch.stored import Stored
