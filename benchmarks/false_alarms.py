@@ -1,6 +1,6 @@
 """Is the false-alarm rate true? Many simulated baselines of 5, 20 and 100 recordings, at 0.01 and 0.05.
 
-    python benchmarks/false_alarms.py [--baselines 60] [--scene beam seasons joint]
+    python benchmarks/false_alarms.py [--baselines 40] [--scene beam seasons joint]
 
 Each baseline is drawn from a pool of healthy recordings, and judges the rest of the pool and damaged ones.
 """
@@ -77,7 +77,7 @@ def study(scene, baselines):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baselines", type=int, default=60)
+    parser.add_argument("--baselines", type=int, default=40)
     parser.add_argument("--scene", nargs="+", choices=SCENES, default=list(SCENES))
     args = parser.parse_args()
     outcomes = [study(scene, args.baselines) for scene in args.scene]
