@@ -10,6 +10,7 @@ from spanwatch.stored import Stored
 _SHRINKAGES = (0.003, 0.03, 0.1, 0.3, 0.6, 0.9)
 FOLDS = 5
 _SHARPNESSES = np.geomspace(1e-5, 30, 160)
+_MOST_DOUBT = 0.05  # of the closest calls, however few the cases
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _calibrated(logits: np.ndarray, classes: np.ndarray, log_priors: np.ndarray)
     rival, doubt = others.argmax(axis=1), 1 / (len(logits) + 2)
     gaps = logits[rows, classes] - logits[rows, rival]
     closest = gaps <= np.quantile(gaps, 0.2)
-    imagined = closest * min(doubt / closest.mean(), 0.25)
+    imagined = closest * min(doubt / closest.mean(), _MOST_DOUBT)
     losses = []
     for sharpness in _SHARPNESSES:
         scaled = sharpness * logits + log_priors
