@@ -66,6 +66,8 @@ def learn_states(labelled: Sequence[Description], seed: int) -> StateDiagnoser:
         rows
     ):
         committee, held_out = fit_committee(rows, of_row, group_of_row, held_out, seed)
+    else:
+        held_out = held_out / _narrowing(held_out, -fitted.discriminant.distances(rows)[0] / 2)
     log_priors = np.log(np.bincount(own_class) / len(own_class))
 
     def by_recording(values: np.ndarray) -> np.ndarray:
@@ -91,6 +93,18 @@ def learn_states(labelled: Sequence[Description], seed: int) -> StateDiagnoser:
     return StateDiagnoser(
         classes, fitted.discriminant, committee, log_priors, tuple(levels), tuple(sharpness), strangeness
     )
+
+
+def _narrowing(held_out: np.ndarray, final: np.ndarray) -> float:
+    """How many times narrower the final model's margins are than the folds', and at least 1.
+
+    With about as many segments as features, the last few fill directions that the folds found empty.
+    """
+    known = np.isfinite(held_out).all(axis=1)
+    if not known.any():
+        return 1.0
+    folds, own = (np.median(np.diff(np.sort(logits[known])[:, -2:])) for logits in (held_out, final))
+    return max(float(folds / (own + 1e-12)), 1.0)
 
 
 def _strangeness(squared_distances: np.ndarray) -> np.ndarray:
