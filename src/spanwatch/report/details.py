@@ -36,7 +36,11 @@ def details(
         telling = [*(fault.channel for fault in result.faults), *(band.channel for band in bands)]
         parts.append(_waveform(result, model, description, telling, rate))
     noun = segment_name(model.layout) if model else "segment"
-    return [*parts, evidence.segment_scores(result.segments, noun=noun), _modes(result.modes)]
+    return [
+        *parts,
+        evidence.segment_scores(result.segments, limit=result.segment_threshold, noun=noun),
+        _modes(result.modes),
+    ]
 
 
 def _facts(result: Result) -> Facts:
