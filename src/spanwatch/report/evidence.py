@@ -54,7 +54,7 @@ def scores(results: Sequence[Result]) -> Chart | None:
     )
 
 
-def segment_scores(segments: Sequence[Segment], *, noun: str, limit: float | None) -> Chart | None:
+def segment_scores(segments: Sequence[Segment], *, noun: str, limit: float | None = None) -> Chart | None:
     """`noun` is what a segment is: a hit, a window or a row."""
     scored = [segment for segment in segments if segment.score is not None]
     if len(scored) < 2:
