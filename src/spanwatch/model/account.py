@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from spanwatch.model.holdout import counted, segment_name
+from spanwatch.model.holdout import segment_name
 from spanwatch.model.model import Model
+from spanwatch.wording import counted
 
 _MOST_CHANNELS = 16
 

@@ -10,7 +10,7 @@ from spanwatch.model import labels
 from spanwatch.model.conditions import has_temperature
 from spanwatch.model.description import Description
 from spanwatch.model.fitting import model_of_health, model_of_states
-from spanwatch.model.holdout import calibration_units, counted, group_unit, grouped, in_time_order
+from spanwatch.model.holdout import calibration_units, group_unit, grouped, in_time_order
 from spanwatch.model.intake import MOST_RECORDINGS, named_apart, refuse_mostly_broken
 from spanwatch.model.options import Learning, LearningOptions, Recipe, sort_options
 from spanwatch.model.pipeline import Pipeline
@@ -19,6 +19,7 @@ from spanwatch.model.scorecard import Evaluation, Prediction, scorecards
 from spanwatch.model.settings import method_names
 from spanwatch.model.splits import Split, splits_of
 from spanwatch.results import HEALTHY_STATE
+from spanwatch.wording import counted
 
 
 def evaluate(

@@ -14,7 +14,7 @@ from spanwatch.model import labels, sources
 from spanwatch.model.baseline import Learnt, learn_baseline
 from spanwatch.model.description import Description
 from spanwatch.model.detector import with_conditions
-from spanwatch.model.holdout import counted, group_unit, grouped, in_time_order
+from spanwatch.model.holdout import group_unit, grouped, in_time_order
 from spanwatch.model.intake import Intake
 from spanwatch.model.journal import Journal
 from spanwatch.model.model import Model
@@ -30,6 +30,7 @@ from spanwatch.model.pipeline import Pipeline
 from spanwatch.model.planning import Inputs, plan
 from spanwatch.model.summary import Summary, condition_notes, support_notes
 from spanwatch.results import HEALTHY_STATE
+from spanwatch.wording import counted
 
 _MOST_OBSERVATIONS = 400
 

@@ -15,6 +15,7 @@ from spanwatch.model.detector import Conditioning, Judge
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Method
 from spanwatch.stored import Stored
+from spanwatch.wording import counted
 
 FEWEST_GROUPS = 3
 BLOCKS = 12
@@ -30,10 +31,6 @@ _SEGMENT_NAMES = {"sound": "hit", "vibration": "window", "features": "row"}
 
 def segment_name(layout: Layout) -> str:
     return _SEGMENT_NAMES[layout.kind]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def in_time_order(descriptions: Sequence[Description]) -> list[Description]:

@@ -9,12 +9,13 @@ from spanwatch.io.entry import Entry
 from spanwatch.model.baseline import Calibrator
 from spanwatch.model.conditions import has_temperature
 from spanwatch.model.description import Description
-from spanwatch.model.holdout import BLOCKS, HeldOut, counted
+from spanwatch.model.holdout import BLOCKS, HeldOut
 from spanwatch.model.journal import Journal
 from spanwatch.model.pipeline import Describer, Pipeline
 from spanwatch.model.planning import Inputs, none_in_period, spread_order
 from spanwatch.model.screening import MOST_BROKEN
 from spanwatch.model.sources import Source, source_of
+from spanwatch.wording import counted
 
 # A baseline is learnt from an even sample of this size. The rest is scored, and only calibrates.
 MOST_BYTES = 300 * 2**20

@@ -10,8 +10,9 @@ from spanwatch.errors import InputError
 from spanwatch.learn.calibration import numbered
 from spanwatch.learn.discriminant import stratified_folds
 from spanwatch.model.description import Description
-from spanwatch.model.holdout import FEWEST_GROUPS, counted
+from spanwatch.model.holdout import FEWEST_GROUPS
 from spanwatch.results import HEALTHY_STATE
+from spanwatch.wording import counted
 
 _FIRST_SHARE = 1 / 3  # of the groups, which a forward test only learns from
 

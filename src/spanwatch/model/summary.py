@@ -8,8 +8,8 @@ import numpy as np
 
 from spanwatch.model.conditions import TEMPERATURE
 from spanwatch.model.detector import Baseline
-from spanwatch.model.holdout import counted
 from spanwatch.stored import Stored
+from spanwatch.wording import counted
 
 _AMPLE_GROUPS = 10
 _RECORD_MORE = {

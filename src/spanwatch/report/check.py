@@ -11,7 +11,6 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
 from spanwatch.model.description import Description
-from spanwatch.model.holdout import counted
 from spanwatch.model.methods.paper_boundary import BoundaryScorer, PaperMethod
 from spanwatch.model.methods.paper_screening import usable_features
 from spanwatch.model.methods.paper_states import PaperDiagnoser
@@ -22,6 +21,7 @@ from spanwatch.report.details import details
 from spanwatch.report.pages import Badge, Bullets, Link, Part, Section, Table, page
 from spanwatch.report.provenance import model_facts, provenance
 from spanwatch.results import Result, Verdict
+from spanwatch.wording import counted
 
 # How many recordings of each verdict are shown in full: those with the highest scores.
 _DETAILED = {Verdict.DAMAGED: 6, Verdict.INCONCLUSIVE: 3, Verdict.HEALTHY: 3}

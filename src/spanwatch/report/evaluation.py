@@ -6,7 +6,6 @@ import numpy as np
 
 from spanwatch.io.entry import Entry
 from spanwatch.learn.intervals import Figure
-from spanwatch.model.holdout import counted
 from spanwatch.model.scorecard import NO_STATE, Evaluation, Prediction, Scorecard
 from spanwatch.report import charts
 from spanwatch.report.charts import Chart
@@ -14,6 +13,7 @@ from spanwatch.report.evidence import SCORE_AXIS
 from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Part, Section, Table, page
 from spanwatch.report.provenance import listed, provenance
 from spanwatch.results import HEALTHY_STATE, Verdict
+from spanwatch.wording import counted
 
 # Each figure's name, and what it is a share of.
 _FIGURES = {

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from spanwatch import __version__
 from spanwatch.io.entry import Entry
-from spanwatch.model.holdout import counted, segment_name
+from spanwatch.model.holdout import segment_name
 from spanwatch.model.model import Model
 from spanwatch.model.options import FilePath
 from spanwatch.model.summary import percent
 from spanwatch.report.pages import Bullets, Facts, Part, Section, Table
+from spanwatch.wording import counted
 
 _FOLDED_PAST = 12
 

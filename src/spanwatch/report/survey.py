@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from spanwatch.io.entry import Entry
-from spanwatch.model.holdout import counted
 from spanwatch.report import charts
 from spanwatch.report.charts import Chart
 from spanwatch.report.evidence import SCORE_AXIS
@@ -11,6 +10,7 @@ from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Part, Section,
 from spanwatch.report.provenance import listed, provenance
 from spanwatch.report.words import named, one_in, p_value, score
 from spanwatch.results import SurveyResult
+from spanwatch.wording import counted
 
 _MOST_CHARTED = 32
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from spanwatch.model.holdout import counted
 from spanwatch.report.pages import Banner, Bullets, Facts, Part
 from spanwatch.results import Location, Result, Verdict
+from spanwatch.wording import counted
 
 # No baseline can vouch for a smaller chance, whatever its tail model gives.
 _LEAST_CHANCE = 1e-4
