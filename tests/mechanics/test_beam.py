@@ -33,7 +33,6 @@ def test_shapes_are_sines_of_unit_modal_mass():
     modes = Beam((2.0,), 400, 3).modes(count=3, elements_per_span=40)
     x, k = np.linspace(0, 2, 37)[:, None], np.arange(1, 4) * np.pi / 2
     assert modes.shapes(x[:, 0]) * 3**0.5 == pytest.approx(np.sin(k * x), abs=1e-4)
-    assert modes.slopes(x[:, 0]) * 3**0.5 / k == pytest.approx(np.cos(k * x), abs=1e-3)
     assert modes.curvatures(x[:, 0]) * 3**0.5 / k**2 == pytest.approx(-np.sin(k * x), abs=1e-2)
 
 
@@ -56,7 +55,7 @@ def test_a_hinge_gives_the_root_of_the_exact_frequency_equation(position):
 
 def test_the_slope_jumps_by_flexibility_times_curvature():
     modes = UNIT.modes([Hinge(0.43, 0.1)], count=2, elements_per_span=60)
-    before, after = modes.slopes([0.43 - 1e-9, 0.43 + 1e-9])
+    before, after = np.diff(modes.shapes([0.43 - 1e-6, 0.43, 0.43 + 1e-6]), axis=0) / 1e-6
     assert after - before == pytest.approx(0.1 * modes.curvatures(0.43)[0], rel=2e-3)
 
 

@@ -9,7 +9,9 @@ from typing import Any
 
 from spanwatch import io
 from spanwatch.errors import InputError
+from spanwatch.mechanics.layout import SensedSpans
 from spanwatch.stored import Stored
+from spanwatch.wording import listed
 
 FEWEST_SENSORS = 4  # a shape has no scale, and a cut has a place and a size: fewer leave nothing to check
 MOST_SPANS = 8
@@ -19,31 +21,20 @@ _BEAM_KEYS = ("spans_m", "width_m", "height_m")
 
 
 @dataclass(frozen=True)
-class Structure(Stored):
+class Structure(SensedSpans, Stored):
     """A uniform beam, continuous over its supports. `sensors` maps a channel to metres from the left end.
 
     Without `height_m`, a cut's loss of stiffness can be told but not its depth.
     """
 
     spans_m: tuple[float, ...]
-    sensors: dict[str, float]
+    sensors: Mapping[str, float]
     width_m: float | None = None
     height_m: float | None = None
 
     def __post_init__(self) -> None:
         self._check_beam()
         self._check_sensors()
-
-    @property
-    def length_m(self) -> float:
-        return float(sum(self.spans_m))
-
-    @property
-    def supports_m(self) -> tuple[float, ...]:
-        return tuple(float(sum(self.spans_m[:number])) for number in range(len(self.spans_m) + 1))
-
-    def nearest_sensor(self, position_m: float) -> str:
-        return min(self.sensors, key=lambda name: abs(self.sensors[name] - position_m))
 
     def for_channels(self, channels: Sequence[str]) -> "Structure":
         """This structure with its sensors spelt and ordered as `channels`, which may hold others."""
@@ -54,7 +45,7 @@ class Structure(Stored):
             if channel is None:
                 raise InputError(
                     f"sensors.{name} in the structure file is no channel of the recordings; "
-                    f"use their names: {', '.join(channels)}."
+                    f"use their names: {listed(channels)}."
                 )
             if channel in placed:
                 raise InputError(f"sensors.{name} in the structure file places {channel} twice; keep one.")

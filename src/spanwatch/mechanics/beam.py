@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwatch.errors import SettingError
+from spanwatch.mechanics.layout import Spans
 
 # Four Gauss points integrate the product of two cubics exactly.
 _GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(4)
-# Hermite's four cubics on [0, 1] by column, in rising powers, and their first two derivatives.
+# Hermite's four cubics on [0, 1] by column, in rising powers, and their second derivatives.
 _CUBICS = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [-3, -2, 3, -1], [2, 1, -2, 1]], dtype=float)
-_HERMITE = [np.polynomial.polynomial.polyder(_CUBICS, order) for order in range(3)]
+_HERMITE = {0: _CUBICS, 2: np.polynomial.polynomial.polyder(_CUBICS, 2)}
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Hinge:
 
 
 @dataclass(frozen=True)
-class Beam:
+class Beam(Spans):
     """A uniform beam, continuous over a support at each end of each span.
 
     `support_n_m` (vertical, N/m) and `clamping_nm` (rotational, N m/rad) are one stiffness for all supports
@@ -42,14 +43,6 @@ class Beam:
     support_n_m: float | tuple[float, ...] = math.inf
     clamping_nm: float | tuple[float, ...] = 0.0
     point_masses: tuple[tuple[float, float], ...] = ()
-
-    @property
-    def length_m(self) -> float:
-        return float(sum(self.spans_m))
-
-    @property
-    def supports_m(self) -> np.ndarray:
-        return np.concatenate([[0.0], np.cumsum(self.spans_m)])
 
     def modes(self, hinges: Sequence[Hinge] = (), *, count: int = 6, elements_per_span: int = 20) -> "Modes":
         """The lowest `count` modes. Keep `elements_per_span` above twice the half-waves in a span."""
@@ -128,10 +121,6 @@ class Modes:
         """(positions, modes) of deflection, in 1/sqrt(kg)."""
         return self._mesh.basis(positions_m, 0) @ self._weights
 
-    def slopes(self, positions_m: ArrayLike) -> np.ndarray:
-        """(positions, modes) of the shapes' first derivative."""
-        return self._mesh.basis(positions_m, 1) @ self._weights
-
     def curvatures(self, positions_m: ArrayLike) -> np.ndarray:
         """(positions, modes) of the bending moment over the rigidity, which is continuous at a hinge."""
         return self._mesh.basis(positions_m, 2) @ self._weights
@@ -156,7 +145,7 @@ class _Mesh:
         return np.searchsorted(self.nodes_m[1:-1], positions_m, side="right")
 
     def basis(self, positions_m: ArrayLike, order: int) -> np.ndarray:
-        """(positions, degrees of freedom): each function's derivative of this order."""
+        """(positions, degrees of freedom): each function for `order` 0, or its curvature for 2."""
         positions = np.atleast_1d(np.asarray(positions_m, dtype=float))
         elements = self._elements(positions)
         sizes = self._sizes_m[elements, None]
@@ -167,8 +156,7 @@ class _Mesh:
         values = np.zeros((len(positions), nodal + len(self.hinges_m)))
         np.put_along_axis(values, 2 * elements[:, None] + np.arange(4), cubics, axis=1)
         for number, element in enumerate(self._elements(self.hinges_m)):
-            past = positions - self.hinges_m[number]
-            kink = (np.maximum(past, 0), past > 0, 0)[order]
+            kink = 0 if order else np.maximum(positions - self.hinges_m[number], 0)
             to_node = self.nodes_m[element + 1] - self.hinges_m[number]
             values[:, nodal + number] = (kink - to_node * cubics[:, 2] - cubics[:, 3]) * (elements == element)
         return values

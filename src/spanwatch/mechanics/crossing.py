@@ -9,10 +9,9 @@ import numpy as np
 from spanwatch.errors import SettingError
 from spanwatch.mechanics.beam import Modes
 from spanwatch.mechanics.cuts import SawCut
+from spanwatch.mechanics.noise import Seed, coloured_noise
 from spanwatch.mechanics.rig import REFERENCE_C, Rig
 from spanwatch.recording import Recording
-
-Seed = int | Sequence[int]
 
 _BLOCK = 2**16
 # Odd, so that the wander, a loop of 2**n points, meets the beam at another place each time round.
@@ -39,8 +38,10 @@ def simulate_beam(
     """
     rig = rig or Rig()
     if not (math.isfinite(duration_s) and duration_s * rig.rate_hz >= 1):
-        raise SettingError(f"A duration of {duration_s:g} s holds no sample; give a longer one.")
-    if speed_m_s is not None and not speed_m_s > 0:
+        raise SettingError(
+            f"A duration of {duration_s:g} s holds no sample; give {1 / rig.rate_hz:g} s or more."
+        )
+    if speed_m_s is not None and not 0 < speed_m_s < math.inf:
         raise SettingError(f"A speed of {speed_m_s:g} m/s is not possible; give one above 0.")
     samples = round(duration_s * rig.rate_hz)
     return Recording(
@@ -83,7 +84,7 @@ class Crossing:
         samples: int,
         rng: np.random.Generator,
     ) -> None:
-        length_m = sum(rig.spans_m)
+        length_m = rig.length_m
         last = round(_POINTS_PER_SPAN * length_m / max(rig.spans_m))
         stride = speed_m_s / rig.rate_hz * last / length_m
         shapes = modes.shapes(np.linspace(0, length_m, last + 1))
@@ -132,8 +133,7 @@ def _profile(points: float, rng: np.random.Generator) -> np.ndarray:
     count = 2 ** math.ceil(math.log2(max(points, _POINTS_PER_SPAN)))
     squares = (2 * np.pi * np.fft.rfftfreq(count)) ** 2
     power = 1 / ((1 + squares * _CORRELATION_POINTS**2) * (1 + squares * _CONTACT_POINTS**2))
-    white = rng.standard_normal(2 * len(power)).view(complex)
-    return np.fft.irfft(white * np.sqrt(power * (count / (2 * power.mean()))))
+    return coloured_noise(np.sqrt(power), rng, dtype=np.float64)
 
 
 def _exact_steps(angular: np.ndarray, damping: float, dt: float) -> np.ndarray:

@@ -27,13 +27,15 @@ class SawCut:
                 f"A cut {self.depth_mm:g} mm deep does not fit a beam {1000 * height_m:g} mm high; "
                 "give a depth from 0 to less than the height."
             )
+        if not self.width_mm >= 0:
+            raise SettingError(f"A cut cannot be {self.width_mm:g} mm wide; give a width_mm of 0 or more.")
         return Hinge(
             self.position_m, float(cut_flexibility_m(self.depth_mm, height_m, width_mm=self.width_mm))
         )
 
 
 def cut_flexibility_m(depth_mm: ArrayLike, height_m: float, *, width_mm: float = 0.0) -> np.ndarray:
-    """A cut's `Hinge.flexibility_m`.
+    """The `Hinge.flexibility_m` of cuts of these depths, in their shape.
 
     It adds two terms: the material beside the cut that no longer carries stress, as for an edge crack in
     fracture mechanics, and the thinner section over the cut's own width.

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from spanwatch.errors import SettingError
-from spanwatch.mechanics.crossing import Seed
 from spanwatch.mechanics.joint import BARS_M, LENGTH_M, Joint, Radiation
+from spanwatch.mechanics.noise import Seed, coloured_noise
 from spanwatch.recording import Recording
 
 RATE_HZ = 20_000.0
@@ -137,7 +137,7 @@ def _passing(vehicle: Vehicle, rng: np.random.Generator) -> _Sound:
     """Tyre and engine noise as it swells and fades, 15 dB less under the deck than 2 m from the wheels."""
     times_s = (np.arange(_PASSING, dtype=np.float32) - _PASSING / 2) / RATE_HZ
     octaves = np.log2(np.maximum(np.fft.rfftfreq(_PASSING, 1 / RATE_HZ), 1) / 1000)
-    sound = _noise(1 / (1 + octaves**2), rng)
+    sound = coloured_noise(1 / (1 + octaves**2), rng)
     firing_hz = rng.uniform(40, 110)
     for harmonic in range(1, 5):
         sound += (
@@ -163,13 +163,6 @@ def _ring(time_s: float, spectrum: np.ndarray) -> _Sound:
     return round(time_s * RATE_HZ) - _LEAD, np.roll(np.fft.irfft(spectrum * low * high), _LEAD) * RATE_HZ
 
 
-def _noise(amplitudes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Gaussian noise of unit variance with this spectrum."""
-    scaled = amplitudes * math.sqrt((len(amplitudes) - 1) / np.mean(amplitudes**2))
-    white = rng.standard_normal(2 * len(amplitudes), dtype=np.float32).view(np.complex64)
-    return np.fft.irfft(white * scaled.astype(np.float32))
-
-
 def _background(samples: int, level_db: float, rng: np.random.Generator) -> Iterator[_Sound]:
     """Pink noise above 100 Hz, in pieces that fade into each other at constant power."""
     length = _BLOCK if samples > _BLOCK // 4 else _BLOCK // 4
@@ -177,7 +170,7 @@ def _background(samples: int, level_db: float, rng: np.random.Generator) -> Iter
     edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
     fade = (_pascals(level_db) * np.sin(np.pi / 2 * np.minimum(edge / _FADE, 1))).astype(np.float32)
     for start in range(-_FADE, samples, length - _FADE):
-        yield start, fade * _noise(amplitudes, rng)
+        yield start, fade * coloured_noise(amplitudes, rng)
 
 
 def _recording(

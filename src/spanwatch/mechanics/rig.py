@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from dataclasses import dataclass, field
 
 from spanwatch.errors import SettingError
 from spanwatch.mechanics.beam import Beam, Modes
 from spanwatch.mechanics.cuts import SawCut
+from spanwatch.mechanics.layout import SensedSpans
 from spanwatch.results import HEALTHY_STATE
 
 REFERENCE_C = 20.0
@@ -31,7 +30,7 @@ _PAPER_DEPTHS_MM = {
 
 
 @dataclass(frozen=True)
-class Rig:
+class Rig(SensedSpans):
     """Everything about a simulated beam that stays the same from one recording to the next.
 
     docs/simulators.md gives each default's source. `support_n_m` and `clamping_nm` are as in `Beam`.
@@ -98,11 +97,6 @@ class Rig:
             roughness_m=paper.roughness_m / quicker**2,
         )
 
-    @property
-    def speeds_m_s(self) -> np.ndarray:
-        """The paper's V1 to V16."""
-        return np.linspace(*self.speed_range_m_s, 16)
-
     def beam(self, temperature_c: float = REFERENCE_C) -> Beam:
         frozen = (1 - math.tanh(temperature_c)) / 2
         stiffer = 1 - self.softening_per_c * (temperature_c - REFERENCE_C) + self.freezing_gain * frozen
@@ -129,28 +123,24 @@ class Rig:
             )
         return modes.below(self.rate_hz / 2)
 
-    def nearest_sensor(self, position_m: float) -> str:
-        return min(self.sensors, key=lambda name: abs(self.sensors[name] - position_m))
-
     def paper_states(self) -> dict[str, tuple[SawCut, ...]]:
         """The paper's twelve states: cuts beside the middle sensor, then the last, then the first.
 
         Depths keep their share of the height on another beam.
         """
         places = sorted(self.sensors.values())
-        beside = 0.02 * max(self.spans_m) / 1.2
+        beside = 0.02 * max(self.spans_m) / Rig.spans_m[0]
         middle = places[len(places) // 2]
-        middle += beside if middle + beside < sum(self.spans_m) else -beside
+        middle += beside if middle + beside < self.length_m else -beside
         positions = (
             middle,
             max(places[-1] - beside, beside),
-            min(places[0] + beside, sum(self.spans_m) - beside),
+            min(places[0] + beside, self.length_m - beside),
         )
-        deeper = self.height_m / 0.017
-        cut = SawCut(0, 0, width_mm=6 * deeper)
+        deeper = self.height_m / Rig.height_m
         return {
             state: tuple(
-                replace(cut, position_m=round(position, 4), depth_mm=round(depth * deeper, 2))
+                SawCut(round(position, 4), round(depth * deeper, 2), SawCut.width_mm * deeper)
                 for position, depth in zip(positions, depths, strict=False)
             )
             for state, depths in _PAPER_DEPTHS_MM.items()
