@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.locate import Observation, observe
+from spanwatch.modal import Observation, observe
 
 RATE_HZ, WINDOW = 100.0, 1000
 KINDS = ("frame in wind", "frame on shaking ground", "chain, one mass in three seen", "deck")

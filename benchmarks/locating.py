@@ -18,8 +18,9 @@ import numpy as np
 import other_beam
 
 from spanwatch import dsp
-from spanwatch.locate import Observation, Structure, learn_locator, observe
+from spanwatch.locate import Structure, learn_locator
 from spanwatch.mechanics import Rig, SawCut, simulate_beam
+from spanwatch.modal import Observation, observe
 from spanwatch.results import Location
 
 SECONDS, WINDOW, RATE_HZ = 120, 20_000, 2000.0
@@ -145,7 +146,7 @@ def summary(rows: list[dict[str, list[float]]]) -> str:
 
 
 def study(bench: Bench, cases: int, cuts_each: int) -> Iterator[dict[str, list[float]]]:
-    locator = learn_locator(bench.baseline(), tuple(SEVEN), bench.structure)
+    locator = learn_locator(bench.baseline(), tuple(SEVEN), structure=bench.structure)
     for cuts, observation in bench.cases(cases, cuts_each):
         start = time.process_time()
         locations, _ = locator.locate(observation, np.ones(len(SEVEN), bool))

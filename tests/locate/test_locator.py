@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from spanwatch import dsp
-from spanwatch.locate import Structure, learn_locator, observe
+from spanwatch.locate import Structure, learn_locator
 from spanwatch.locate.hinged import tabulate
 from spanwatch.locate.search import Posterior
 from spanwatch.mechanics import Beam, Hinge, Rig, SawCut, simulate_beam
 from spanwatch.mechanics.cuts import cut_flexibility_m
+from spanwatch.modal import observe
 
 RIG = replace(
     Rig(),
@@ -40,7 +41,7 @@ def healthy():
 
 @pytest.fixture(scope="module")
 def locator():
-    return learn_locator(healthy(), NAMES, STRUCTURE)
+    return learn_locator(healthy(), NAMES, structure=STRUCTURE)
 
 
 @pytest.mark.parametrize("spans", [(1.0,), (0.55, 0.45)])
@@ -81,11 +82,40 @@ def test_a_broken_channel_is_ignored(locator):
     assert "only 3 sensors" in locator.locate(observed(samples), np.arange(7) > 3)[1][0]
 
 
+@cache
+def simulated(seed, *cuts):
+    return simulate_beam(RIG, [SawCut(*cut) for cut in cuts], seed=seed).array()
+
+
+@pytest.mark.parametrize("fault", ["silent", "unplugged", "declared"])
+def test_a_channel_that_was_dead_in_the_baseline_is_left_out_even_once_mended(fault):
+    def broken(seed):
+        values, noise = simulated(seed).copy(), np.random.default_rng(seed).normal(0, 0.005, 60_000)
+        values[: 40_000 if fault == "declared" else None, 1] = noise if fault == "unplugged" else 0
+        return observed(values)
+
+    usable = np.arange(7) != 1 if fault == "declared" else None
+    locator = learn_locator([broken(seed) for seed in range(4)], NAMES, structure=STRUCTURE, usable=usable)
+    assert "without K2" in locator.notes[0]
+    mended = observed(simulated(99, (0.75, 9)))
+    assert locator.locate(mended, ALL)[0][0].position_m == pytest.approx(0.75, abs=0.02)
+    ranked = [place.channel for place in replace(locator, beam=None).locate(mended, ALL)[0]]
+    assert ranked[0] == "K5"
+    assert "K2" not in ranked
+
+
+def test_a_gain_is_named_rightly_beside_a_dead_channel():
+    alive = np.arange(7) != 1
+    locator = learn_locator(healthy(), NAMES, structure=STRUCTURE, usable=alive)
+    _, reasons = locator.locate(observed(simulated(99) * np.where(np.arange(7) == 4, 1.05, 1)), ALL)
+    assert "gain of K5" in reasons[0]
+
+
 def test_a_cut_in_the_second_span_is_placed_without_a_section():
     sensors = dict(zip(NAMES, (0.22, 0.44, 0.66, 0.88, 1.32, 1.55, 1.78), strict=True))
     rig = replace(RIG, spans_m=(1.1, 0.9), sensors=sensors, support_n_m=5e6)
     parts = [recorded(rig=rig, seed=seed) for seed in range(5)]
-    found, _ = learn_locator(parts, NAMES, Structure((1.1, 0.9), sensors)).locate(
+    found, _ = learn_locator(parts, NAMES, structure=Structure((1.1, 0.9), sensors)).locate(
         recorded((1.6, 8), rig=rig), ALL
     )
     assert found[0].position_m == pytest.approx(1.6, abs=0.02)
@@ -108,7 +138,7 @@ def test_two_places_that_fit_alike_are_both_given(locator, monkeypatch):
 @pytest.mark.parametrize("structure", [STRUCTURE, None])
 def test_a_softer_beam_gets_no_place(structure):
     softer = recorded(rig=replace(RIG, modulus_pa=0.8 * RIG.modulus_pa))
-    found, reasons = learn_locator(healthy(), NAMES, structure).locate(softer, ALL)
+    found, reasons = learn_locator(healthy(), NAMES, structure=structure).locate(softer, ALL)
     assert found == ()
     assert "spread over the whole structure" in reasons[-1]
 
@@ -131,7 +161,7 @@ def test_a_changed_support_or_gain_is_no_cut(locator, change, channel, reason):
     [{"spans_m": (0.55, 0.65)}, {"spans_m": (1.6,)}, {"sensors": {**RIG.sensors, "K2": 0.45, "K3": 0.3}}],
 )
 def test_a_wrong_beam_is_said_to_be_so_and_gives_channels_only(change):
-    locator = learn_locator(healthy(), NAMES, replace(STRUCTURE, **change))
+    locator = learn_locator(healthy(), NAMES, structure=replace(STRUCTURE, **change))
     assert "does not explain the baseline" in locator.notes[0]
     found, _ = locator.locate(recorded((0.6, 9)), ALL)
     assert (found[0].channel, found[0].position_m) == ("K4", None)
@@ -139,7 +169,7 @@ def test_a_wrong_beam_is_said_to_be_so_and_gives_channels_only(change):
 
 def test_a_sensor_upside_down_is_named_and_allowed_for():
     rig = replace(RIG, gains=(1, -1, 1, 1, 1, 1, 1))
-    locator = learn_locator([recorded(rig=rig, seed=seed) for seed in range(3)], NAMES, STRUCTURE)
+    locator = learn_locator([recorded(rig=rig, seed=seed) for seed in range(3)], NAMES, structure=STRUCTURE)
     assert locator.notes[1].startswith("K2 reads -")
     assert locator.locate(recorded((0.4, 8), rig=rig), ALL)[0][0].position_m == pytest.approx(0.4, abs=0.02)
 
@@ -174,7 +204,7 @@ def test_odd_data_gives_no_cut_and_a_reason(channels, length, kind):
     samples = np.random.default_rng(0).standard_normal((4, 2 * length, channels))
     samples = {"noise": samples, "silence": 0 * samples, "copies": samples[..., :1] + 0 * samples}[kind]
     *parts, last = (observed(part, length) for part in samples)
-    locator = learn_locator(parts, NAMES[:channels], STRUCTURE if channels == 7 else None)
+    locator = learn_locator(parts, NAMES[:channels], structure=STRUCTURE if channels == 7 else None)
     found, reasons = locator.locate(last, ALL[:channels])
     assert locator.modes_of(last, ALL[:channels]) == ()
     assert reasons

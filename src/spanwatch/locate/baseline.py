@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from spanwatch.locate.hinged import HingedBeam, tabulate
 from spanwatch.locate.intact import IntactBeam, fit_intact
-from spanwatch.locate.structure import Structure
+from spanwatch.locate.structure import FEWEST_SENSORS, Structure
 from spanwatch.modal.observation import Observation
 from spanwatch.modal.shapes import Directions, Shapes, across, find_directions, measure_shapes, scaled, unit
 from spanwatch.stored import Stored
@@ -30,8 +31,8 @@ class UnexplainedError(Exception):
 class BeamBaseline(Stored):
     """The fitted beam, and the measured healthy shapes of the `modes` that locating uses.
 
-    `columns` are the channels on the beam. `templates` (modes, sensors) and `frequencies_hz` are the model's,
-    for all its modes; the frequencies are only rough. For each mode used, `shapes` and `covariances` are
+    `columns` and `names` are its sensors' channels. `templates` (modes, sensors) and `frequencies_hz` are the
+    model's, for all its modes; the latter are rough. For each mode used, `shapes` and `covariances` are
     measured, `drifts` is how its shape changes as the beam softens on its supports, and `misfits` is its
     distance from the model. Healthy recordings scatter by `inflations` times their own covariance, plus
     `scatters` squared in every direction. `resupported` is (springs, steps, modes, sensors): the model's
@@ -39,6 +40,7 @@ class BeamBaseline(Stored):
     """
 
     columns: np.ndarray
+    names: tuple[str, ...]
     beam: HingedBeam
     gains: np.ndarray
     templates: np.ndarray
@@ -53,11 +55,18 @@ class BeamBaseline(Stored):
     resupported: np.ndarray
 
 
-def fit_beam(parts: Sequence[Observation], channels: Sequence[str], structure: Structure) -> BeamBaseline:
-    """Raises `UnexplainedError` where the measured shapes are not this beam's."""
-    on_beam = np.array([channel in structure.sensors for channel in channels])
-    sensors = np.array([structure.sensors[name] for name in channels if name in structure.sensors])
-    spans, sensors = np.array(structure.spans_m) / structure.length_m, sensors / structure.length_m
+def fit_beam(
+    parts: Sequence[Observation], channels: Sequence[str], usable: np.ndarray, structure: Structure
+) -> BeamBaseline:
+    """Raises `UnexplainedError` where the shapes at the `usable` channels are not this beam's."""
+    on_beam = usable & np.isin(channels, list(structure.sensors))
+    names = tuple(compress(channels, on_beam))
+    if len(names) < FEWEST_SENSORS:
+        raise UnexplainedError(
+            f"it takes {FEWEST_SENSORS} sensors that show the beam's motion, not {len(names)}"
+        )
+    spans = np.array(structure.spans_m) / structure.length_m
+    sensors = np.array([structure.sensors[name] for name in names]) / structure.length_m
     whole = find_directions(sum(parts[1:], parts[0]), on_beam)
     if whole.clarity.sum() < 0.5:
         raise UnexplainedError("no mode shape stands clear of the noise")
@@ -87,6 +96,7 @@ def fit_beam(parts: Sequence[Observation], channels: Sequence[str], structure: S
     modes, steps = modes[fitting], _SPRING_LOGS[:, None] * np.eye(len(model.springs))[:, None]
     return BeamBaseline(
         columns=np.flatnonzero(on_beam),
+        names=names,
         beam=tabulate(model.beam, sensors, int(modes.max()) + 1),
         gains=model.gains,
         templates=templates,

@@ -1,5 +1,6 @@
 """From a recording's shapes to the places and depths of cuts in a beam."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,8 +25,8 @@ _PLACING = 0.0007  # in spans: how well anyone knows where the sensors and suppo
 _QUANTILES = np.array([0.05, 0.5, 0.95])
 
 
-class NoCutError(Exception):
-    """No cut can be placed; the message says why."""
+class CannotPlaceError(Exception):
+    """Whether or where the beam is cut cannot be told; the message says why."""
 
 
 def place_cuts(
@@ -33,26 +34,26 @@ def place_cuts(
 ) -> tuple[tuple[Location, ...], tuple[str, ...]]:
     """The cuts, likeliest and then deepest first, and reasons; neither if the shapes show no cut.
 
-    Raises `NoCutError` where that cannot be told.
+    Raises `CannotPlaceError` where that cannot be told.
     """
     if (sensors := int(usable[baseline.columns].sum())) < FEWEST_SENSORS:
-        raise NoCutError(f"only {sensors} sensors on the beam are sound, and it takes {FEWEST_SENSORS}")
+        raise CannotPlaceError(f"only {sensors} sensors on the beam are sound, and it takes {FEWEST_SENSORS}")
     evidence = gather_evidence(baseline, observation, usable)
     if evidence is None:
-        raise NoCutError("the recording shows none of the beam's mode shapes")
+        raise CannotPlaceError("the recording shows none of the beam's mode shapes")
     spacing = 1 / (len(baseline.columns) + len(structure.spans_m))
     rivals = weigh_rivals(evidence)
     posterior = search_cuts(evidence, rivals, spans=len(structure.spans_m), apart=min(spacing, 0.125) / 2)
     if posterior.misfit > _WORST_MISFIT:
-        raise NoCutError("no set of up to three cuts explains how the mode shapes changed")
+        raise CannotPlaceError("no set of up to three cuts explains how the mode shapes changed")
     if posterior.rivals.sum() > 0.5:
-        return _other_than_a_cut(structure, rivals, posterior.rivals)
+        return _other_than_a_cut(structure, baseline.names, rivals, posterior.rivals)
     if posterior.weights.sum() < 0.5:
         return (), ()
     places = [(held, _location(structure, posterior, held)) for held in _places(posterior, spacing)]
     places.sort(key=lambda place: (-place[1].probability, -(place[1].stiffness_loss or 0)))
     if not places:
-        raise NoCutError("the change in the mode shapes is too faint to place")
+        raise CannotPlaceError("the change in the mode shapes is too faint to place")
     reasons = [_described(location) for _, location in places]
     for number, (held, location) in enumerate(places):
         for other_held, other in places[:number]:
@@ -66,30 +67,28 @@ def place_cuts(
 
 
 def _other_than_a_cut(
-    structure: Structure, rivals: list[Rival], probabilities: np.ndarray
+    structure: Structure, names: tuple[str, ...], rivals: list[Rival], probabilities: np.ndarray
 ) -> tuple[tuple[Location, ...], tuple[str, ...]]:
     """The channels nearest the sensor or the support that seems to have changed, and what that is."""
-    chances: dict[str, float] = {}
-    reasons = []
-    for index in np.argsort(-probabilities):
-        rival = rivals[index]
+    chances: defaultdict[str, float] = defaultdict(float)
+    for rival, probability in zip(rivals, probabilities.tolist(), strict=True):
         if rival.gain:
-            channel = list(structure.sensors)[rival.number]
-            change = (
-                f"the gain of {channel} had changed by {rival.gain - 1:+.1%}: check that sensor and its mount"
-            )
+            chances[names[rival.number]] += probability
         else:
-            support_m = structure.supports_m[rival.number]
-            channel = structure.nearest_sensor(support_m)
-            change = f"the support at {support_m:g} m had changed in stiffness: inspect it"
-        chances[channel] = chances.get(channel, 0) + float(probabilities[index])
-        reasons.append(f"The mode shapes have changed not as at a cut, but as if {change}.")
-    likely = sorted(chances.items(), key=lambda pair: -pair[1])
-    return tuple(
+            chances[structure.nearest_sensor(structure.supports_m[rival.number])] += probability
+    best = rivals[int(probabilities.argmax())]
+    change = (
+        f"the gain of {names[best.number]} had changed by {best.gain - 1:+.1%}: "
+        "check that sensor and its mount"
+        if best.gain
+        else f"the support at {structure.supports_m[best.number]:g} m had changed in stiffness: inspect it"
+    )
+    locations = tuple(
         Location(channel, round(min(chance, _SUREST), 3))
-        for channel, chance in likely
+        for channel, chance in sorted(chances.items(), key=lambda pair: -pair[1])
         if chance >= _LEAST_PROBABILITY
-    ), (reasons[0],)
+    )
+    return locations, (f"The mode shapes have changed not as at a cut, but as if {change}.",)
 
 
 def _places(posterior: Posterior, spacing: float) -> Iterator[np.ndarray]:

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spanwatch import dsp
 from spanwatch.errors import InputError
 from spanwatch.locate.baseline import BeamBaseline, UnexplainedError, fit_beam, odd_gains
-from spanwatch.locate.cuts import NoCutError, place_cuts
-from spanwatch.locate.ranking import Ranker, learn_ranker
+from spanwatch.locate.ranking import Ranker, invertible, learn_ranker
 from spanwatch.locate.structure import Structure
 from spanwatch.modal.modes import ModeSet, identify_modes
 from spanwatch.modal.observation import Observation, observe
 from spanwatch.results import Location, Mode
 from spanwatch.stored import Stored
+from spanwatch.wording import listed
 
 __all__ = ["Locator", "Observation", "learn_locator", "observe"]
 
@@ -22,16 +23,20 @@ _MOST_PARTS = 20
 _LEAST_LISTED = 0.05
 _MOST_LISTED = 5
 _LEAST_SHIFT = 0.01
+# With this many spectral values for each channel, chance gives a band a coherence of about 0.025.
+_VALUES_PER_CHANNEL, _LEAST_COHERENCE = 20, 0.25
 
 
 @dataclass(frozen=True)
 class Locator(Stored):
     """`structure` is the user's beam, and `beam` its fit to the baseline where that succeeded.
 
-    `notes` are for whoever fits the model. In the methods, `usable` is a mask of the sound channels.
+    `known` masks the channels that showed the structure's motion in the baseline, and `notes` are for whoever
+    fits the model. In the methods, `usable` masks the channels that are sound in the recording.
     """
 
     channels: tuple[str, ...]
+    known: np.ndarray
     mode_set: ModeSet
     ranker: Ranker | None
     structure: Structure | None
@@ -48,21 +53,25 @@ class Locator(Stored):
         return self.mode_set.follow(observation, np.asarray(usable, bool))
 
     def locate(
-        self, observation: Observation, usable: np.ndarray
+        self, observation: Observation, usable: np.ndarray, *, modes: Sequence[Mode] | None = None
     ) -> tuple[tuple[Location, ...], tuple[str, ...]]:
         """Where a recording that was judged damaged has changed, likeliest first, and the reasons.
 
         On a fitted beam these are cuts, and a probability is the chance of a cut at that place. Otherwise
         they are channels, and a probability is the chance of being the nearest one.
+        `modes` is the result of `modes_of`, for a caller that already has it.
         """
-        usable = np.asarray(usable, bool)
-        ratios = [mode.frequency_hz / (mode.baseline_hz or 1) for mode in self.modes_of(observation, usable)]
-        stretch = float(np.median(ratios or [1.0]))
+        modes = self.modes_of(observation, usable) if modes is None else modes
+        ratios = [mode.frequency_hz / mode.baseline_hz for mode in modes if mode.baseline_hz]
+        stretch, usable = float(dsp.median(np.array(ratios or [1.0]))), self.known & usable
         reasons: tuple[str, ...] = ()
         if self.beam and self.structure:
+            # The search loads NumPy's random numbers, which most checks never need.
+            from spanwatch.locate.cuts import CannotPlaceError, place_cuts
+
             try:
                 cuts, reasons = place_cuts(self.beam, self.structure, observation, usable)
-            except NoCutError as error:
+            except CannotPlaceError as error:
                 reasons = (f"No cut is placed on the beam: {error}.",)
             else:
                 if cuts:
@@ -77,7 +86,7 @@ class Locator(Stored):
         self, observation: Observation, usable: np.ndarray, stretch: float
     ) -> tuple[tuple[Location, ...], str]:
         if usable.sum() < 2:
-            return (), "One channel cannot tell where the change is."
+            return (), "It takes two sound channels that move together to tell where the change is."
         if not self.ranker:
             return (), "The baseline is too short to tell where the change is."
         probabilities = self.ranker.probabilities(observation, usable, stretch)
@@ -97,29 +106,52 @@ class Locator(Stored):
 
 
 def learn_locator(
-    observations: Sequence[Observation], channels: Sequence[str], structure: Structure | None = None
+    observations: Sequence[Observation],
+    channels: Sequence[str],
+    structure: Structure | None = None,
+    *,
+    usable: np.ndarray | None = None,
 ) -> Locator:
-    """Learn from one observation for each healthy recording or block, in order of time if known."""
+    """Learn from one observation for each healthy recording or block, in order of time if known.
+
+    `usable` masks the channels that were sound in them; by default all were.
+    """
     if not observations:
         raise InputError("Modes and locations need at least one healthy recording with every channel sound.")
     parts = _parts(observations)
+    known = _moving_together(
+        sum(parts[1:], parts[0]), np.ones(len(channels), bool) if usable is None else usable
+    )
     beam, notes = None, []
+    if known.any() and not known.all():
+        notes.append(
+            f"Locating goes without {listed(np.array(channels)[~known].tolist())}: in the baseline, "
+            "faulty or moving with no other channel."
+        )
     if structure:
         structure = structure.for_channels(channels)
         if unplaced := [channel for channel in channels if channel not in structure.sensors]:
-            notes.append(
-                f"[sensors] gives no place for {', '.join(unplaced)}, so the beam model goes without."
-            )
+            notes.append(f"[sensors] gives no place for {listed(unplaced)}, so the beam model goes without.")
         try:
-            beam = fit_beam(parts, channels, structure)
-            notes += _fitted(beam, structure)
+            beam = fit_beam(parts, channels, known, structure)
+            notes += _fitted(beam)
         except UnexplainedError as error:
             notes.append(
                 f"The beam model does not explain the baseline: {error}. The model will rank channels only, "
                 "with no position or depth. Check spans_m and [sensors] in the structure file."
             )
-    mode_set = identify_modes(parts)
-    return Locator(tuple(channels), mode_set, learn_ranker(parts), structure, beam, tuple(notes))
+    ranker = learn_ranker(parts, known)
+    return Locator(tuple(channels), known, identify_modes(parts), ranker, structure, beam, tuple(notes))
+
+
+def _moving_together(whole: Observation, usable: np.ndarray) -> np.ndarray:
+    """Those usable channels that the others predict in some band: not one that gives only its own noise."""
+    edges_hz = whole.wide_edges_hz(per_octave=8, least_count=_VALUES_PER_CHANNEL * whole.channels)
+    matrices, moving = invertible(whole.between(edges_hz, usable)[0]), usable.copy()
+    if len(matrices):
+        own = np.diagonal(matrices, axis1=1, axis2=2) * np.diagonal(np.linalg.inv(matrices), axis1=1, axis2=2)
+        moving[usable] = np.any(1 - 1 / own > _LEAST_COHERENCE, axis=0)
+    return moving
 
 
 def _parts(observations: Sequence[Observation]) -> list[Observation]:
@@ -142,12 +174,12 @@ def _spread(stretch: float) -> str:
     )
 
 
-def _fitted(beam: BeamBaseline, structure: Structure) -> list[str]:
+def _fitted(beam: BeamBaseline) -> list[str]:
     count = len(beam.modes)
     shapes = f"{count} mode shapes" if count > 1 else "the one mode shape that shows"
     notes = [f"The beam model matches {shapes} within {beam.misfits.max():.1%}, so cuts will get a position."]
     for name, gain, odd in zip(
-        structure.sensors, beam.gains / np.median(beam.gains), odd_gains(beam.gains), strict=True
+        beam.names, beam.gains / np.median(beam.gains), odd_gains(beam.gains), strict=True
     ):
         if odd:
             notes.append(

@@ -8,9 +8,11 @@ the frequency axis, and one in load or noise mostly changes how strong each shap
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from spanwatch import dsp
 from spanwatch.modal.observation import Observation
 from spanwatch.stored import Stored
 
@@ -44,67 +46,83 @@ class Ranker(Stored):
 
         `stretch` is the factor by which the natural frequencies have moved together.
         """
-        changes, deviation = self.changes(observation, usable, stretch)
-        standing_out = changes.max() - np.median(changes)
+        changes, deviation = self._changes(observation, usable, stretch)
+        standing_out = changes.max() - dsp.median(changes)
         if changes.max() < _SIGNIFICANT * deviation or standing_out < _LEFT_BY_STRETCH * abs(np.log(stretch)):
             return None
         odds = np.exp(_SHARPNESS * (changes - changes.max()) / (changes.max() + _DOUBT * deviation))
         return odds / odds.sum()
 
-    def changes(
+    def _changes(
         self, observation: Observation, usable: np.ndarray, stretch: float
     ) -> tuple[np.ndarray, float]:
         """How far each usable channel's regression has strayed, and a healthy one's standard deviation."""
-        known, known_counts = self.baseline.between(self.edges_hz, usable)
+        shapes, known_counts = self._baseline_shapes(usable)
         matrices, counts = observation.between(stretch * self.edges_hz, usable)
         channels = matrices.shape[-1]
         kept = (counts > channels) & (stretch * self.edges_hz[1:] <= observation.edges_hz[-1] * 1.01)
         weights = kept / (self.variances + _chance_variance(counts, known_counts, channels))
         total = max(weights.sum(), 1e-12)
-        strayed = _strayed(known, known_counts, matrices, counts) - self.usual[:, usable]
+        strayed = _strayed(shapes, known_counts, matrices, counts) - self.usual[:, usable]
         return weights @ strayed / total, self.spread * total**-0.5
 
+    @cached_property
+    def _latest(self) -> dict[bytes, tuple[np.ndarray, np.ndarray]]:
+        return {}
 
-def learn_ranker(parts: Sequence[Observation]) -> Ranker | None:
-    """Each of `parts` is held against the rest. None for one channel, or too short a baseline."""
-    whole = sum(parts[1:], parts[0])
-    channels = whole.channels
+    def _baseline_shapes(self, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each band's eigenvectors and count. The next recording mostly has the same sound channels."""
+        if (found := self._latest.get(usable.tobytes())) is None:
+            known, counts = self.baseline.between(self.edges_hz, usable)
+            self._latest.clear()
+            found = self._latest[usable.tobytes()] = np.linalg.eigh(known)[1], counts
+        return found
+
+
+def learn_ranker(parts: Sequence[Observation], usable: np.ndarray) -> Ranker | None:
+    """Each of `parts` is held against the rest. None for one usable channel, or too short a baseline."""
+    whole, channels = sum(parts[1:], parts[0]), int(usable.sum())
+    if channels < 2:
+        return None
     typical = sorted(parts, key=lambda part: part.windows)[len(parts) // 4]
     edges_hz = typical.wide_edges_hz(per_octave=_BANDS_PER_OCTAVE, least_count=3 * channels)
-    if channels < 2 or len(edges_hz) < 2:
+    if len(edges_hz) < 2:
         return None
-    known, known_counts = whole.between(edges_hz)
+    known, known_counts = whole.between(edges_hz, usable)
+    usual = np.zeros((len(known), len(usable)))
     if len(parts) < 3:
-        return Ranker(
-            whole, edges_hz, np.zeros((len(known), channels)), np.zeros(len(known)), _UNKNOWN_SPREAD
-        )
+        return Ranker(whole, edges_hz, usual, np.zeros(len(known)), _UNKNOWN_SPREAD)
     strayed, chances = [], []
     for part in parts:
-        matrices, counts = part.between(edges_hz)
+        matrices, counts = part.between(edges_hz, usable)
         share = part.windows / whole.windows
         rest, rest_counts = (known - share * matrices) / (1 - share), known_counts - counts
-        strayed.append(_strayed(rest, rest_counts, matrices, counts))
+        strayed.append(_strayed(np.linalg.eigh(rest)[1], rest_counts, matrices, counts))
         chances.append(_chance_variance(counts, rest_counts, channels))
-    usual = np.mean(strayed, axis=0)
+    usual[:, usable] = np.mean(strayed, axis=0)
     variances = np.maximum(np.var(strayed, axis=0, ddof=1).mean(axis=1) - np.mean(chances, axis=0), 0)
     weights = 1 / (variances + np.array(chances))
-    scores = np.einsum("pb,pbc->pc", weights, strayed - usual) / np.sqrt(weights.sum(axis=1, keepdims=True))
+    scores = np.einsum("pb,pbc->pc", weights, strayed - usual[:, usable]) / np.sqrt(
+        weights.sum(axis=1, keepdims=True)
+    )
     spread = np.sqrt(np.mean(scores**2) * (len(parts) + 1) / (len(parts) - 1))
     return Ranker(whole, edges_hz, usual, variances, max(float(spread), 1.0))
 
 
+def invertible(matrices: np.ndarray) -> np.ndarray:
+    """(bands, channels, channels) with the diagonals raised above the rounding of the stored spectra."""
+    identity = np.eye(matrices.shape[-1])
+    return matrices * (1 + 1e-6 * len(identity) * identity) + 1e-100 * identity
+
+
 def _strayed(
-    known: np.ndarray, known_counts: np.ndarray, matrices: np.ndarray, counts: np.ndarray
+    shapes: np.ndarray, known_counts: np.ndarray, matrices: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
     """(bands, channels): the log of the baseline regression's error over the best one's, less chance's share.
 
-    The baseline lends only its shapes; how strong each is comes from the recording.
+    The baseline lends only its `shapes`; how strong each is comes from the recording.
     """
-    channels = matrices.shape[-1]
-    identity = np.eye(channels)
-    # Raise the diagonal above the rounding of the stored spectra, so that every matrix has an inverse.
-    matrices = matrices * (1 + 1e-6 * channels * identity) + 1e-100 * identity
-    shapes = np.linalg.eigh(known)[1]
+    channels, matrices = matrices.shape[-1], invertible(matrices)
     precisions = shapes / np.sum(matrices @ shapes * shapes, axis=1, keepdims=True) @ shapes.mT
     regressions = precisions / np.diagonal(precisions, axis1=1, axis2=2)[..., None]
     errors = np.sum(regressions @ matrices * regressions, axis=-1)
