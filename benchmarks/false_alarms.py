@@ -14,8 +14,9 @@ from spanwatch import Entry, Verdict, parallel
 from spanwatch.experiments import tap_entries
 from spanwatch.mechanics import Rig, SawCut, simulate_beam
 from spanwatch.model.fitting import model_of_health
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.options import sort_options
-from spanwatch.model.planning import Inputs, plan
+from spanwatch.model.planning import plan
 
 SIZES, RATES = (5, 20, 100), (0.01, 0.05)
 HEALTHY, DAMAGED, TRIED_HEALTHY, TRIED_DAMAGED = 600, 100, 100, 20

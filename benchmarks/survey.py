@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.options import sort_options
-from spanwatch.model.planning import Inputs, plan
+from spanwatch.model.planning import plan
 from spanwatch.model.survey_ranking import UNUSUAL, compare
 
 SIZE = 12

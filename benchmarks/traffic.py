@@ -10,8 +10,9 @@ from collections import Counter
 
 from spanwatch.experiments import traffic_entries
 from spanwatch.model.fitting import model_of_health
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.options import sort_options
-from spanwatch.model.planning import Inputs, plan
+from spanwatch.model.planning import plan
 from spanwatch.results import HEALTHY_STATE, Verdict
 
 BASELINE = 30

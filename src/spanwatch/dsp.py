@@ -28,7 +28,7 @@ def tapered_spectra(windows: np.ndarray) -> np.ndarray:
     step = max(_VALUES_IN_CACHE // length // 4, 1) * 4  # NumPy transforms four rows at a time
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
-        centred = part - part.mean(axis=1, keepdims=True)
+        centred = part - np.einsum("ij->i", part)[:, None] / length  # a third of the time of mean()
         centred *= weights
         # With its default norm NumPy transforms float32 in float64, which takes four times as long.
         np.fft.rfft(centred, norm="ortho", out=spectra[start : start + step])

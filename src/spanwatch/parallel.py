@@ -39,13 +39,17 @@ def map(
     `jobs=None` uses every core if the first items show that it pays. `scheduler` is the address of a
     Dask scheduler. `progress` labels the bar that commands show on long work.
     """
-    if jobs is not None and jobs < 1:
-        raise SettingError(f"jobs is {jobs}; give 1 or more, or leave it out to use every core.")
+    require_jobs(jobs)
     items = list(items)
     answers = _on_cluster(function, items, scheduler) if scheduler else _on_cores(function, items, jobs)
     if progress and show_progress.get() and sys.stderr.isatty():
         return _with_bar(answers, len(items), progress)
     return answers
+
+
+def require_jobs(jobs: int | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise SettingError(f"jobs is {jobs}; give 1 or more, or leave it out to use every core.")
 
 
 def _cores() -> int:

@@ -60,7 +60,7 @@ class Recording:
         block = values[:, None] if values.ndim == 1 else values.view()
         block.flags.writeable = False
         count = block.shape[1]
-        names = tuple(channels or (f"ch{number + 1}" for number in range(count)))
+        names = tuple(channels or unnamed_channels(count))
         if len(names) != count:
             raise InputError(f"{name} has {count} channels but {len(names)} names; give one for each.")
         return cls(
@@ -80,6 +80,18 @@ class Recording:
         """All of it in memory, as (samples, channels)."""
         blocks = list(self.blocks())
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    def seconds_at(self, indices: np.ndarray) -> np.ndarray:
+        """When these samples were taken, from the start and with the gaps counted."""
+        missed_s = np.cumsum([0.0, *(gap.missing_s for gap in self.gaps)])
+        after = np.searchsorted([gap.index for gap in self.gaps], indices, side="right")
+        return indices / self.required_rate_hz() + missed_s[after]
+
+    def required_rate_hz(self) -> float:
+        """The rate, for work that cannot do without one. It is never guessed."""
+        if self.rate_hz is None:
+            raise InputError(f"{self.name} holds no sampling rate; give it with --rate HZ.")
+        return self.rate_hz
 
     def select(self, channels: Sequence[str]) -> "Recording":
         """These channels in this order. A name may differ in case and spacing where that is unambiguous."""
@@ -101,6 +113,10 @@ class Recording:
                 f"{self.name} has no channel {name!r}; its channels are {', '.join(self.channels)}."
             )
         return column
+
+
+def unnamed_channels(count: int) -> tuple[str, ...]:
+    return tuple(f"ch{number + 1}" for number in range(count))
 
 
 def find_channel(name: str, channels: Sequence[str]) -> int | None:

@@ -1,6 +1,9 @@
 """Numbers and lists as messages and reports write them."""
 
 from collections.abc import Sequence
+from decimal import Decimal
+
+LEAST_CHANCE = 1e-4
 
 
 def counted(count: int, noun: str) -> str:
@@ -11,3 +14,23 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[str], *, most: int = 12) -> str:
     """The first few names, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def rounded(value: float, digits: int) -> str:
+    """To so many significant digits, and never with an exponent."""
+    return format(Decimal(f"{value:.{digits}g}"), "f")
+
+
+def percent(fraction: float) -> str:
+    return f"{rounded(100 * fraction, 2)}%"
+
+
+def score(value: float | None) -> str | None:
+    return None if value is None else format(value, ".2f" if abs(value) >= 1 else ".3f")
+
+
+def p_value(chance: float | None) -> str | None:
+    """No baseline can vouch for the digits of a very small one."""
+    if chance is None:
+        return None
+    return f"<{LEAST_CHANCE:g}" if chance < LEAST_CHANCE else f"{chance:.2g}"

@@ -5,8 +5,10 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from spanwatch import wording
 from spanwatch.results import Result, Verdict
 
+RESULT_HEADER = ("file", "verdict", "score", "p-value", "reasons")
 _CONTROLS = {code: "?" for code in (*range(32), *range(127, 160)) if code != ord("\n")}
 _STYLES = {"healthy": "green", "damaged": "bold red", "unusual": "bold red", "inconclusive": "yellow"}
 _WIDTH_IN_A_PIPE = 200
@@ -40,21 +42,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, titl
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
+def result_cells(result: Result) -> tuple[object, ...]:
+    """The cells under `RESULT_HEADER`."""
+    numbers = wording.score(result.score), wording.p_value(result.p_value)
+    return result.file, result.verdict, *numbers, "\n".join(result.reasons)
+
+
 def print_results(results: Sequence[Result]) -> None:
     """The table of verdicts with their reasons, and a count of each."""
-    print_table(
-        ("file", "verdict", "score", "p-value", "reasons"),
-        (
-            (
-                result.file,
-                result.verdict,
-                number(result.score, ".2f"),
-                number(result.p_value, ".2g"),
-                "\n".join(result.reasons),
-            )
-            for result in results
-        ),
-    )
+    print_table(RESULT_HEADER, map(result_cells, results))
     counts = {verdict: sum(result.verdict == verdict for result in results) for verdict in Verdict}
     say(", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count))
 

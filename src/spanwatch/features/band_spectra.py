@@ -38,11 +38,13 @@ def cross_spectra(spectra: np.ndarray, edges: Sequence[int]) -> np.ndarray:
     The real part is symmetric and the imaginary part antisymmetric, so their sum holds both in half the
     memory; see `hermitian`.
     """
-    # With T = (1 + i) X, the sum is the plain dot product of X and T as real vectors.
-    plain = spectra.view(spectra.real.dtype)
-    turned = (spectra * spectra.dtype.type(1 + 1j)).view(plain.dtype).swapaxes(-1, -2)
-    bands = [plain[..., 2 * a : 2 * b] @ turned[..., 2 * a : 2 * b, :] / (b - a) for a, b in pairwise(edges)]
-    return np.stack(bands, axis=1)
+    windows, channels, _ = spectra.shape
+    sums = np.empty((windows, len(edges) - 1, channels, channels), spectra.dtype)
+    for band, (start, end) in enumerate(pairwise(edges)):
+        part = spectra[..., start:end]
+        # For so few rows, dot products take half the time of a matrix product.
+        np.vecdot(part[:, None], part[:, :, None], out=sums[:, band])
+    return (sums.real + sums.imag) / np.diff(edges).astype(sums.real.dtype)[:, None, None]
 
 
 def hermitian(packed: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ resonance is fitted to that one spectrum.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from spanwatch.modal.observation import Observation
+from spanwatch.modal.observation import Observation, total
 from spanwatch.modal.peaks import clear_peaks
 from spanwatch.modal.resonance import Resonances, fit_resonances
 from spanwatch.results import Mode
@@ -23,6 +24,7 @@ _SAME_SHAPE = 0.8  # modal assurance criterion (MAC)
 _MATCHING_SHAPE = 0.6
 _ENOUGH_WINDOWS = 6
 _MOST_WANDER = 0.07  # of a frequency between recordings; a load's own rhythm wanders more
+_SMOOTHED = 20  # bands either side
 _REACH = 12  # points either side of a peak that a fit uses; for a broad peak each joins several bands
 
 
@@ -39,17 +41,53 @@ class ModeSet(Stored):
 
     def follow(self, observation: Observation, usable: np.ndarray) -> tuple[Mode, ...]:
         """Those of these modes that show in `observation`, matched by frequency and shape."""
-        lengths = np.linalg.norm(self.shapes[:, usable], axis=1)
-        seen = (lengths > 0.3) & (self.frequencies_hz < observation.edges_hz[-1])
+        key = (observation.bin_hz, observation.edges.tobytes(), usable.tobytes())
+        if key not in self._last_lookout:
+            self._last_lookout.clear()
+            self._last_lookout[key] = _Lookout.of(self, observation, usable)
+        lookout = self._last_lookout[key]
+        return lookout.follow(observation, usable) if lookout else ()
+
+    @cached_property
+    def _last_lookout(self) -> dict[tuple[float, bytes, bytes], "_Lookout | None"]:
+        return {}
+
+
+@dataclass(frozen=True)
+class _Lookout:
+    """Where and how to look for each mode, which is the same for all like recordings.
+
+    `searched` is (modes, bands) of band numbers, and `smoothing` is (modes, bands, bands) of their weights.
+    """
+
+    known_hz: np.ndarray
+    half_widths_hz: np.ndarray
+    shapes: np.ndarray
+    filters: np.ndarray
+    territories_hz: tuple[np.ndarray, np.ndarray]
+    searched: np.ndarray
+    smoothing: np.ndarray
+
+    @classmethod
+    def of(cls, modes: ModeSet, like: Observation, usable: np.ndarray) -> "_Lookout | None":
+        lengths = np.linalg.norm(modes.shapes[:, usable], axis=1)
+        seen = (lengths > 0.3) & (modes.frequencies_hz < like.edges_hz[-1])
         if not seen.any():
-            return ()
-        known_hz, damping = self.frequencies_hz[seen], self.damping[seen]
-        shapes = self.shapes[seen] * usable / lengths[seen, None]
+            return None
+        known_hz = modes.frequencies_hz[seen]
+        half_widths_hz = known_hz * modes.damping[seen]
+        shapes = modes.shapes[seen] * usable / lengths[seen, None]
         filters = _filters(known_hz, shapes) * usable
-        spectra = np.maximum(observation.filtered(filters), 1e-200)
-        low, high = _territories(known_hz, filters @ shapes.T, *np.outer(_SEARCHED, known_hz))
-        peaks = _strongest(spectra, observation, known_hz, damping, low, high)
-        found = _fit(spectra, observation, peaks, known_hz * damping, (low, high), steps=5)
+        territories_hz = _territories(known_hz, filters @ shapes.T, *np.outer(_SEARCHED, known_hz))
+        search = _smoothing(like, known_hz, half_widths_hz, territories_hz)
+        return cls(known_hz, half_widths_hz, shapes, filters, territories_hz, *search)
+
+    def follow(self, observation: Observation, usable: np.ndarray) -> tuple[Mode, ...]:
+        shapes, filters, (low, high) = self.shapes, self.filters, self.territories_hz
+        spectra, each = np.maximum(observation.filtered(filters), 1e-200), np.arange(len(filters))
+        smooth = self.smoothing @ spectra[each[:, None], self.searched, None]
+        peaks = self.searched[each, smooth[..., 0].argmax(axis=1)]
+        found = _fit(spectra, observation, peaks, self.half_widths_hz, (low, high), steps=5)
 
         reach_hz = found.frequencies_hz * found.damping + observation.widths_hz[peaks]
         near = np.abs(observation.centres_hz - found.frequencies_hz[:, None]) <= reach_hz[:, None]
@@ -59,13 +97,13 @@ class ModeSet(Stored):
         assurance = np.sum(motion * shapes, axis=1) ** 2 / (np.sum(motion**2, axis=1) + 1e-300)
         kept = (found.evidence > 6) & (assurance > _MATCHING_SHAPE) & (found.damping < _MOST_DAMPING)
         kept &= (found.frequencies_hz > low) & (found.frequencies_hz < high)
-        rows = np.column_stack([found.frequencies_hz, found.damping, known_hz])[kept]
+        rows = np.column_stack([found.frequencies_hz, found.damping, self.known_hz])[kept]
         return tuple(Mode(*row) for row in rows.tolist())
 
 
 def identify_modes(parts: Sequence[Observation]) -> ModeSet:
     """The clearest resonances that like recordings share, at most `MOST_MODES`; none if no peak is clear."""
-    observation = sum(parts[1:], parts[0])
+    observation = total(parts)
     peaks, shapes, half_widths_hz = clear_peaks(parts, most=MOST_MODES)
     if not len(peaks):
         return ModeSet(np.empty(0), np.empty(0), np.empty((0, observation.channels)))
@@ -138,27 +176,24 @@ def _territories(
     )
 
 
-def _strongest(
-    spectra: np.ndarray,
-    observation: Observation,
+def _smoothing(
+    like: Observation,
     known_hz: np.ndarray,
-    damping: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-) -> np.ndarray:
-    """The band of each mode's peak, after smoothing over the width that the peak is known to have."""
-    centres = observation.centres_hz
-    firsts, lasts = np.minimum(np.searchsorted(centres, [low, high]), len(centres) - 1)
-    spreads = np.maximum(known_hz * damping / observation.widths_hz[(firsts + lasts) // 2], 0.5)
+    half_widths_hz: np.ndarray,
+    territories_hz: tuple[np.ndarray, np.ndarray],
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bands around each territory, and weights that smooth them over the width of its mode's peak."""
+    centres = like.centres_hz
+    firsts, lasts = np.minimum(np.searchsorted(centres, territories_hz), len(centres) - 1)
+    spreads = np.maximum(half_widths_hz / like.widths_hz[(firsts + lasts) // 2], 0.5)
+    steps = np.arange(-_SMOOTHED, np.max(lasts - firsts) + _SMOOTHED + 1)
+    around, apart = firsts[:, None] + steps, np.abs(steps - steps[:, None])
+    bands = around.clip(0, len(centres) - 1)
+    kernels = (apart <= _SMOOTHED) / (1 + (apart / spreads[:, None, None]) ** 2) ** 2
     # Of two peaks that are about as strong, take the one nearer the baseline's.
-    favoured = spectra / (1 + ((np.log(centres) - np.log(known_hz)[:, None]) / 0.1) ** 2)
-    peaks = []
-    for spectrum, first, last, spread in zip(favoured, firsts, lasts, spreads, strict=True):
-        kernel = (1 + (np.arange(-20, 21) / spread) ** 2) ** -2
-        start = max(first - 20, 0)
-        smooth = np.convolve(spectrum[start : last + 21], kernel)[20 + first - start :]
-        peaks.append(first + smooth[: last + 1 - first].argmax())
-    return np.array(peaks)
+    favour = (bands == around) / (1 + (np.log(centres[bands] / known_hz[:, None]) / 0.1) ** 2)
+    inside = (steps >= 0) & (around <= lasts[:, None])
+    return bands, kernels * favour[:, None] * inside[..., None]
 
 
 def _fit(

@@ -1,5 +1,6 @@
 """The cross-spectra of a stretch of a recording: all that modes and locations need of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -40,16 +41,16 @@ class Observation(Stored):
 
     @property
     def centres_hz(self) -> np.ndarray:
-        return (self.edges_hz[1:] + self.edges_hz[:-1]) / 2
+        return (self.edges[1:] + self.edges[:-1] - 1) * (self.bin_hz / 2)
 
     @property
     def widths_hz(self) -> np.ndarray:
-        return np.diff(self.edges) * self.bin_hz
+        return (self.edges[1:] - self.edges[:-1]) * self.bin_hz
 
     @property
     def counts(self) -> np.ndarray:
         """How many complex spectral values each band holds."""
-        return np.diff(self.edges) * self.windows
+        return (self.edges[1:] - self.edges[:-1]) * self.windows
 
     def matrices(self, usable: np.ndarray | None = None) -> np.ndarray:
         """(bands, usable channels, usable channels) of mean power in a bin."""
@@ -89,6 +90,11 @@ class Observation(Stored):
         return packed[:, pairs if usable is None else pairs[usable][:, usable]]
 
 
+def total(parts: Sequence[Observation]) -> Observation:
+    """One or more like observations as one."""
+    return sum(parts[1:], parts[0])
+
+
 def observe(spectra: np.ndarray, rate_hz: float, length: int) -> Observation:
     """Reduce (windows, channels, length // 2 + 1) complex spectra of windows `length` samples long.
 
@@ -97,13 +103,14 @@ def observe(spectra: np.ndarray, rate_hz: float, length: int) -> Observation:
     """
     windows, channels, bins = spectra.shape
     per_octave = 128 if channels <= 12 else 64 if channels <= 32 else 32
-    # With windows innermost, a band of a channel is one real vector, and each matrix one product.
-    values = np.ascontiguousarray(spectra.transpose(1, 2, 0), dtype=np.complex64).view(np.float32)
+    spectra = np.ascontiguousarray(spectra, np.complex64)
     blocks, edges = [np.empty((0, channels * (channels + 1) // 2), np.float32)], [np.array([1])]
     start, width = 1, 1
     while (bands := (min(2 * per_octave * width, bins) - start) // width) > 0:
         stop = start + bands * width
-        vectors = values[:, start:stop].reshape(channels, bands, 2 * windows * width).transpose(1, 0, 2)
+        # With windows innermost, a band of a channel is one real vector. Whole bands are quickest to move.
+        moved = np.ascontiguousarray(spectra[..., start:stop].view(f"V{spectra.itemsize * width}").T)
+        vectors = moved.view(np.float32).reshape(bands, channels, -1)
         with np.errstate(invalid="ignore", over="ignore"):  # a broken channel spoils only its own pairs
             blocks.append(_products(vectors))
         edges.append(np.arange(start + width, stop + 1, width))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spanwatch.modal.observation import Observation
+from spanwatch.modal.observation import Observation, total
 
 _LOWEST_BIN = 4.5  # below it, drift and the window's own shape hide any peak
 _STEADY_COUNT = 15
@@ -18,7 +18,7 @@ _FEWEST_FOR_ECHOES = 4  # with fewer channels, different modes often look alike
 
 def clear_peaks(parts: Sequence[Observation], *, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The bands, shapes and half-widths of the `most` peaks that stand furthest above their flanks."""
-    whole = sum(parts[1:], parts[0])
+    whole = total(parts)
     centres = whole.centres_hz
     pooled, counts, spread = _pooled(whole, _steady_counts(parts, whole))
     powers, vectors = np.linalg.eigh(pooled)

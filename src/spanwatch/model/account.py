@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from spanwatch.model.holdout import segment_name
 from spanwatch.model.model import Model
 from spanwatch.wording import counted
 
@@ -41,7 +40,7 @@ def account_lines(model: Model, *, most_named: int) -> Iterator[str]:
     period = f", from {summary.first:%Y-%m-%d} to {summary.last:%Y-%m-%d}" if summary.first else ""
     yield (
         f"Learnt {layout.kind}{rate} by the {model.method.name} method from "
-        f"{counted(summary.recordings, 'recording')} with {counted(summary.segments, segment_name(layout))}"
+        f"{counted(summary.recordings, 'recording')} with {counted(summary.segments, layout.segment_name)}"
         f"{channels}{period}."
     )
     if summary.states:

@@ -61,6 +61,7 @@ def learn_baseline(
     """`further` scores the recordings for which memory had no room; they add to the calibration."""
     units, unit = calibration_units(descriptions, pipeline.layout, beside_states=beside_states)
     names = _learnable_conditions(units, pipeline)
+    confirmed = confirmed or pipeline.method.name == "paper"  # the recipes learn from all that they are given
     method = pipeline.method.tuned(units, pipeline.layout, seed)
     learners = [Learner(method, pipeline.layout, own, seed) for own in dict.fromkeys((names, ()))]
     first = screen(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from spanwatch.io.entry import Entry
 from spanwatch.model.description import Description
 from spanwatch.recording import Recording, find_channel
 from spanwatch.stored import Stored
+
+if TYPE_CHECKING:
+    from spanwatch.io.condition_log import ConditionLog
 
 TEMPERATURE = "temperature"
 _SAMPLE_EVERY_S = 1.0
@@ -39,7 +42,7 @@ class Condition(Stored):
 class TemperatureLog:
     """`stamp` changes whenever its file does."""
 
-    log: Any
+    log: "ConditionLog"
     stamp: int
     largest_gap_s: float
 
@@ -100,7 +103,4 @@ def _from_channel(recording: Recording, column: int, starts_s: np.ndarray) -> np
         done += len(block)
     if not readings:
         return np.full(len(starts_s), np.nan)
-    indices = np.array(list(readings)) * step
-    missed_s = np.cumsum([0.0, *(gap.missing_s for gap in recording.gaps)])
-    after = np.searchsorted([gap.index for gap in recording.gaps], indices, side="right")
-    return np.interp(starts_s, indices / recording.rate_hz + missed_s[after], list(readings.values()))
+    return np.interp(starts_s, recording.seconds_at(np.array(list(readings)) * step), list(readings.values()))

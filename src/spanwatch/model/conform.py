@@ -9,7 +9,7 @@ import numpy as np
 from spanwatch import dsp, io
 from spanwatch.errors import ChannelError, InputError
 from spanwatch.model.layout import Layout
-from spanwatch.recording import Gap, Recording, find_channel
+from spanwatch.recording import Gap, Recording, find_channel, unnamed_channels
 
 Blocks = Callable[[], Iterator[np.ndarray]]
 
@@ -28,12 +28,8 @@ def conform(recording: Recording, layout: Layout, *, top_hz: float | None) -> Re
 
 
 def with_rate(recording: Recording, remembered_hz: float | None) -> Recording:
-    """A file with no rate takes the one that was given when the model was made. It is never guessed."""
-    if recording.rate_hz is not None:
-        return recording
-    if remembered_hz is None:
-        raise InputError(f"{recording.name} holds no sampling rate; give it with --rate HZ.")
-    return replace(recording, rate_hz=remembered_hz)
+    """A file with no rate takes the one that was given when the model was made."""
+    return replace(recording, rate_hz=recording.rate_hz or remembered_hz or recording.required_rate_hz())
 
 
 def _noted(recording: Recording, note: str) -> Recording:
@@ -44,7 +40,7 @@ def _with_channels(recording: Recording, layout: Layout) -> Recording:
     missing = [name for name in layout.channels if find_channel(name, recording.channels) is None]
     if not missing:
         return recording.select(layout.channels)
-    unnamed = tuple(f"ch{number + 1}" for number in range(len(layout.channels)))
+    unnamed = unnamed_channels(len(layout.channels))
     if recording.channels == unnamed and len(missing) == len(unnamed):
         note = f"Its channels have no names, and were taken in order as {', '.join(layout.channels)}."
         return _noted(replace(recording, channels=layout.channels), note)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 
 from spanwatch.io.entry import Entry
+from spanwatch.modal.observation import Observation
 from spanwatch.stored import Stored
 
 
@@ -26,7 +26,7 @@ class Description(Stored):
     starts_s: np.ndarray = field(default_factory=lambda: np.empty(0))
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     conditions: Mapping[str, np.ndarray] = field(default_factory=dict)
-    observations: tuple[Any, ...] = ()
+    observations: tuple[Observation, ...] = ()
     time: datetime | None = None
     last_time: datetime | None = None
     notes: tuple[str, ...] = ()
@@ -42,8 +42,8 @@ class Description(Stored):
 
     @property
     def nbytes(self) -> int:
-        parts = (*self.arrays.values(), *(part for seen in self.observations for part in vars(seen).values()))
-        return sum(getattr(part, "nbytes", 0) for part in parts)
+        parts = (*self.arrays.values(), *(seen.power for seen in self.observations))
+        return sum(part.nbytes for part in parts)
 
     def take(self, rows: slice | np.ndarray) -> "Description":
         """Only these segments."""

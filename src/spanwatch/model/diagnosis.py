@@ -7,9 +7,9 @@ import numpy as np
 from spanwatch.model.description import Description
 from spanwatch.model.method import Diagnoser, Diagnosis
 from spanwatch.model.pipeline import Pipeline
-from spanwatch.model.summary import percent
 from spanwatch.model.verdict import segments_of
 from spanwatch.results import HEALTHY_STATE, Fault, Result, Verdict
+from spanwatch.wording import percent
 
 _SURE_OF_HEALTH = 0.8
 

@@ -1,16 +1,22 @@
 """The feature table, for use elsewhere."""
 
 import logging
+from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from spanwatch import parallel
+from spanwatch.io.entry import Entry
 from spanwatch.model.conditions import has_temperature
+from spanwatch.model.description import Description
 from spanwatch.model.holdout import group_unit, grouped
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.intake import refuse_mostly_broken
 from spanwatch.model.options import LearningOptions, sort_options
-from spanwatch.model.planning import Inputs, plan
+from spanwatch.model.pipeline import Describer
+from spanwatch.model.planning import plan
 
 _log = logging.getLogger("spanwatch")
 
@@ -23,7 +29,7 @@ def feature_table(inputs: Any, **options: Unpack[LearningOptions]) -> dict[str, 
     reading, learning, recipe = sort_options(options)
     found = Inputs.gather(inputs, reading)
     pipeline = plan(found, learning, recipe)
-    describer = found.describer(pipeline, learning=True)
+    describer = partial(_features_alone, found.describer(pipeline, learning=True))
     answers = parallel.map(
         describer, found.entries, jobs=reading.jobs, scheduler=reading.scheduler, progress="Reading"
     )
@@ -57,3 +63,11 @@ def feature_table(inputs: Any, **options: Unpack[LearningOptions]) -> dict[str, 
         f"feature {name}" if name in table else name: column
         for name, column in zip(names, features.T, strict=True)
     }
+
+
+def _features_alone(describer: Describer, entry: Entry) -> Description | None:
+    """What only scoring needs is ten times larger."""
+    description = describer(entry)
+    if description is None or description.problem:
+        return description
+    return replace(description, arrays={"features": description.features})

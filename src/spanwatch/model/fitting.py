@@ -6,15 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from spanwatch import locate
 from spanwatch.errors import InputError
+from spanwatch.learn.sampling import evenly
+from spanwatch.modal.observation import total
 from spanwatch.model import labels, sources
 from spanwatch.model.baseline import Learnt, learn_baseline
 from spanwatch.model.description import Description
 from spanwatch.model.detector import with_conditions
 from spanwatch.model.holdout import group_unit, grouped, in_time_order
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.intake import Intake
 from spanwatch.model.journal import Journal
 from spanwatch.model.model import Model
@@ -27,7 +28,7 @@ from spanwatch.model.options import (
     sort_options,
 )
 from spanwatch.model.pipeline import Pipeline
-from spanwatch.model.planning import Inputs, plan
+from spanwatch.model.planning import plan
 from spanwatch.model.summary import Summary, condition_notes, support_notes
 from spanwatch.results import HEALTHY_STATE
 from spanwatch.wording import counted
@@ -172,10 +173,14 @@ def _locator(learnt: Learnt, learning: Learning) -> locate.Locator | None:
     if not observations:
         return None
     if len(sound) >= 6:
-        observations = [sum(one.observations[1:], one.observations[0]) for one in sound if one.observations]
-    chosen = np.unique(np.linspace(0, len(observations) - 1, _MOST_OBSERVATIONS).round().astype(int))
-    channels = learnt.pipeline.layout.channels
-    return locate.learn_locator([observations[index] for index in chosen], channels, learning.structure)
+        observations = [total(one.observations) for one in sound if one.observations]
+    chosen = evenly(len(observations), _MOST_OBSERVATIONS)
+    return locate.learn_locator(
+        [observations[index] for index in chosen],
+        learnt.pipeline.layout.channels,
+        structure=learning.structure,
+        usable=learnt.baseline.detector.judge.scorer.learnt_channels(),
+    )
 
 
 def _threshold_notes(learnt: Learnt, learning: Learning) -> list[str]:

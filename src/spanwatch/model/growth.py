@@ -8,11 +8,12 @@ from typing import Any
 from spanwatch.errors import InputError
 from spanwatch.model import labels, sources
 from spanwatch.model.fitting import model_of_health
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.intake import Intake
 from spanwatch.model.journal import Journal
 from spanwatch.model.model import Model
 from spanwatch.model.options import ReadingOptions, Recipe, reading_from
-from spanwatch.model.planning import Inputs, plan
+from spanwatch.model.planning import plan
 
 
 def grown(model: Model, inputs: Any, options: ReadingOptions) -> Model:

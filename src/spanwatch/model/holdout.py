@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 
 from spanwatch import parallel
 from spanwatch.errors import InputError
 from spanwatch.learn.calibration import Tail, TailsByLength, fit_tail, numbered
+from spanwatch.modal.observation import total
 from spanwatch.model.description import Description
 from spanwatch.model.detector import Conditioning, Judge
 from spanwatch.model.layout import Layout
@@ -26,11 +25,6 @@ _TIED = 1e-9
 _FEWEST_BESIDE_STATES = 6
 _FEWEST_DAYS = 8
 _FEWEST_SEGMENTS_FOR_BLOCKS = {"sound": 30, "vibration": 12, "features": 12}
-_SEGMENT_NAMES = {"sound": "hit", "vibration": "window", "features": "row"}
-
-
-def segment_name(layout: Layout) -> str:
-    return _SEGMENT_NAMES[layout.kind]
 
 
 def in_time_order(descriptions: Sequence[Description]) -> list[Description]:
@@ -67,7 +61,7 @@ def calibration_units(
     segments = sum(map(len, ordered))
     fewest = _FEWEST_BESIDE_STATES if beside_states else _FEWEST_SEGMENTS_FOR_BLOCKS[layout.kind]
     if segments < fewest:
-        name = segment_name(layout)
+        name = layout.segment_name
         raise InputError(
             f"Too few healthy recordings: {counted(len(ordered), 'recording')} with "
             f"{counted(segments, name)} cannot set a threshold; give at least {FEWEST_GROUPS} recordings "
@@ -84,7 +78,7 @@ def _blocks(whole: Description, size: float, layout: Layout) -> Iterable[Descrip
         block = whole.take(rows)
         place = f"row {rows[0] + 1}" if layout.kind == "features" else f"{block.starts_s[0]:.1f} s"
         name = f"{whole.entry.file} from {place}"
-        observations = (reduce(add, (whole.observations[k] for k in stretches)),) if len(stretches) else ()
+        observations = (total([whole.observations[k] for k in stretches]),) if len(stretches) else ()
         yield replace(block, group=name, entry=replace(whole.entry, file=name), observations=observations)
 
 
@@ -188,6 +182,5 @@ def calibrate(held_out: Sequence[HeldOut], folds: Folds) -> tuple[TailsByLength,
 
     by_length = [*zip(*(one.shorter for one in scored), strict=True), [(one.score,) for one in scored]]
     tails = {length: found for length, own in zip(lengths, by_length, strict=True) if (found := tail(own))}
-    return TailsByLength(tuple(tails), tuple(tails.values())), tail([one.scores for one in scored]) or tails[
-        lengths[-1]
-    ]
+    of_segments = tail([one.scores for one in scored]) or tails[lengths[-1]]
+    return TailsByLength(tuple(tails), tuple(tails.values())), of_segments

@@ -10,9 +10,10 @@ from spanwatch.model.baseline import Calibrator
 from spanwatch.model.conditions import has_temperature
 from spanwatch.model.description import Description
 from spanwatch.model.holdout import BLOCKS, HeldOut
+from spanwatch.model.inputs import Inputs, none_in_period
 from spanwatch.model.journal import Journal
 from spanwatch.model.pipeline import Describer, Pipeline
-from spanwatch.model.planning import Inputs, none_in_period, spread_order
+from spanwatch.model.planning import spread_order
 from spanwatch.model.screening import MOST_BROKEN
 from spanwatch.model.sources import Source, source_of
 from spanwatch.wording import counted

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from spanwatch.stored import Stored
 
-KINDS = ("sound", "vibration", "features")
+_SEGMENT_NAMES = {"sound": "hit", "vibration": "window", "features": "row"}
+KINDS = tuple(_SEGMENT_NAMES)
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,7 @@ class Layout(Stored):
     rate_hz: float | None
     channels: tuple[str, ...]
     units: tuple[str | None, ...]
+
+    @property
+    def segment_name(self) -> str:
+        return _SEGMENT_NAMES[self.kind]

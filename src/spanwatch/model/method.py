@@ -58,6 +58,10 @@ class Scorer(Stored, ABC):
         """For a chart; the channel that moved most comes first."""
         return ()
 
+    def learnt_channels(self) -> np.ndarray | None:
+        """A mask of the channels that were sound in the baseline; None for all."""
+        return None
+
     def least_tail(self) -> tuple[float, float] | None:
         """The centre and spread that healthy scores are taken to have at least, however alike a baseline."""
         return None

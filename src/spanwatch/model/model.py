@@ -3,30 +3,33 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from spanwatch import parallel
 from spanwatch.io.entry import Entry
+from spanwatch.modal.observation import total
 from spanwatch.model import sources
 from spanwatch.model.conditions import TEMPERATURE
 from spanwatch.model.description import Description
 from spanwatch.model.detector import Baseline, Conditioning, with_conditions
 from spanwatch.model.diagnosis import diagnosed, unproven
 from spanwatch.model.file import read_model, write_model
-from spanwatch.model.holdout import segment_name
+from spanwatch.model.inputs import Inputs, none_in_period
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Diagnoser, Method, Scorer, SpectrumBand
 from spanwatch.model.options import DEFAULT_FALSE_ALARM, FilePath, Learning, ReadingOptions, reading_from
 from spanwatch.model.pipeline import Describer, Pipeline
-from spanwatch.model.planning import Inputs, none_in_period
 from spanwatch.model.settings import settings_of
 from spanwatch.model.summary import Summary
 from spanwatch.model.verdict import Verdicts
 from spanwatch.recording import Recording
 from spanwatch.results import Result, Verdict
 from spanwatch.stored import Stored
+
+if TYPE_CHECKING:
+    from spanwatch.locate import Locator, Structure
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Model(Stored):
     baseline: Baseline | None = field(default=None, repr=False)
     diagnoser: Diagnoser | None = field(default=None, repr=False)
     compensated_diagnoser: Diagnoser | None = field(default=None, repr=False)
-    locator: Any = field(default=None, repr=False)
+    locator: "Locator | None" = field(default=None, repr=False)
     sources: np.ndarray | None = field(default=None, repr=False)
 
     @property
@@ -67,7 +70,7 @@ class Model(Stored):
         return self.baseline.detector.judge.conditioning if self.baseline else None
 
     @property
-    def structure(self) -> Any:
+    def structure(self) -> "Structure | None":
         return self.learning.structure
 
     @property
@@ -81,7 +84,7 @@ class Model(Stored):
 
     def check(self, inputs: Any, **options: Unpack[ReadingOptions]) -> list[Result]:
         """A result for each recording, in order. One that cannot be read or judged is inconclusive."""
-        return [result for result, _ in self._examined(inputs, options, keep=False)]
+        return list(self.results(inputs, **options))
 
     def examine(
         self, inputs: Any, *, strict: bool = True, **options: Unpack[ReadingOptions]
@@ -93,9 +96,11 @@ class Model(Stored):
         """
         return self._examined(inputs, options, keep=True, strict=strict)
 
-    def results(self, inputs: Any, **options: Unpack[ReadingOptions]) -> Iterator[Result]:
-        """As `check`, but lazily."""
-        return (result for result, _ in self._examined(inputs, options, keep=False))
+    def results(
+        self, inputs: Any, *, strict: bool = True, **options: Unpack[ReadingOptions]
+    ) -> Iterator[Result]:
+        """As `examine`, but with the results alone."""
+        return (result for result, _ in self._examined(inputs, options, keep=False, strict=strict))
 
     def judge(self, description: Description) -> Result:
         """The result for a recording that is already described."""
@@ -103,14 +108,14 @@ class Model(Stored):
             result = Result(description.entry.file, Verdict.INCONCLUSIVE, reasons=(description.problem,))
             return replace(result, time=description.time)
         verdicts = self.baseline and Verdicts(
-            self.baseline, self.learning.false_alarm, segment_name(self.layout)
+            self.baseline, self.learning.false_alarm, self.layout.segment_name
         )
         found = verdicts.judge(description) if verdicts else None
         if self.diagnoser:
             found = self._diagnosed(description, self.diagnoser, found)
         assert found is not None
         if self.locator and description.observations:
-            found = self._located(found, description)
+            found = self._located(found, description, self.locator)
         return replace(
             found,
             reasons=(*found.reasons, *description.notes),
@@ -176,16 +181,16 @@ class Model(Stored):
         )
         return unproven(result, baseline) if baseline and is_outside else result
 
-    def _located(self, result: Result, description: Description) -> Result:
-        seen = sum(description.observations[1:], description.observations[0])
+    def _located(self, result: Result, description: Description, locator: "Locator") -> Result:
+        seen = total(description.observations)
         faulty = {fault.channel for fault in result.faults}
         usable = np.array([channel not in faulty for channel in self.layout.channels])
         if result.score is None or not usable.any():
             return result
-        result = replace(result, modes=self.locator.modes_of(seen, usable))
+        result = replace(result, modes=locator.modes_of(seen, usable))
         if result.verdict != Verdict.DAMAGED or result.state is not None:
             return result
-        locations, reasons = self.locator.locate(seen, usable)
+        locations, reasons = locator.locate(seen, usable, modes=result.modes)
         return replace(
             result, locations=locations, reasons=(*result.reasons[:1], *reasons, *result.reasons[1:])
         )

@@ -5,11 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from os import PathLike
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from spanwatch.errors import SettingError
 from spanwatch.model.layout import KINDS
 from spanwatch.stored import Stored
+
+if TYPE_CHECKING:
+    from spanwatch.locate import Structure
 
 DEFAULT_FALSE_ALARM = 0.01
 FilePath = str | PathLike[str]
@@ -69,14 +72,14 @@ class Reading:
 
 @dataclass(frozen=True)
 class Learning(Stored):
-    """What is to be learnt, whichever the recipe. `structure` is a `locate.Structure`."""
+    """What is to be learnt, whichever the recipe."""
 
     kind: str | None = None
     channels: tuple[str, ...] | None = None
     false_alarm: float | None = None
     temperature: str | None = None
     compensate: tuple[str, ...] = ()
-    structure: Any = None
+    structure: "Structure | None" = None
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
-from spanwatch import io, locate
+from spanwatch import io
 from spanwatch.errors import ChannelError, InputError
 from spanwatch.io.entry import Entry
+from spanwatch.modal.observation import Observation, observe
 from spanwatch.model.conditions import Condition, TemperatureLog, condition_values, offsets_of
 from spanwatch.model.conform import conform, with_rate
 from spanwatch.model.description import Description
@@ -130,7 +130,7 @@ class Describer:
             self._refuse_extra_channels(raw)
         starts: list[np.ndarray] = []
         parts = []
-        observed: dict[int, Any] = {}
+        observed: dict[int, Observation] = {}
         for cut in method.cut(recording, layout):
             parts.append(method.describe(cut) | ({} if cut.faults is None else {"faults": cut.faults}))
             if self.stretches and layout.kind == "vibration":
@@ -172,12 +172,12 @@ class Describer:
         first, last = (start + timedelta(seconds=float(offset)) for offset in (dated.min(), dated.max()))
         return replace(whole.take(wanted), time=first, last_time=last)
 
-    def _observe(self, cut: Cut, recording: Recording, done: int) -> Iterator[tuple[int, Any]]:
+    def _observe(self, cut: Cut, recording: Recording, done: int) -> Iterator[tuple[int, Observation]]:
         count, _, length = cut.samples.shape
         stretch = (done + np.arange(count)) * self.stretches * length // max(recording.samples, length)
         numbers, firsts = np.unique(np.minimum(stretch, self.stretches - 1), return_index=True)
         for number, spectra in zip(numbers, np.split(cut.spectra, firsts[1:]), strict=True):
-            yield int(number), locate.observe(spectra, cut.rate_hz, length)
+            yield int(number), observe(spectra, cut.rate_hz, length)
 
     def _refuse_extra_channels(self, recording: Recording) -> None:
         pipeline = self.pipeline

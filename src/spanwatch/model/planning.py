@@ -1,149 +1,23 @@
-"""From inputs and options to entries and the pipeline that describes them."""
+"""From a few of the recordings to the pipeline that describes them all."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cached_property, partial
-from os import PathLike
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from spanwatch import io
 from spanwatch.errors import InputError, SettingError
-from spanwatch.io.entry import Entry
-from spanwatch.model.conditions import TEMPERATURE, Condition, TemperatureLog
+from spanwatch.model.conditions import TEMPERATURE, Condition
 from spanwatch.model.conform import conform, with_rate
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.layout import Layout
-from spanwatch.model.options import Learning, Reading, Recipe
-from spanwatch.model.pipeline import Describer, Opener, Period, Pipeline, signal_channels
+from spanwatch.model.options import Learning, Recipe
+from spanwatch.model.pipeline import Pipeline, signal_channels
 from spanwatch.model.settings import method_for
 from spanwatch.recording import Recording, natural_order
 
 _EXAMPLES = 5
 _EXAMPLES_TRIED = 20
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The entries of one job, with the options for reading them."""
-
-    entries: Sequence[Entry]
-    reading: Reading
-
-    @classmethod
-    def gather(cls, inputs: Any, reading: Reading, *, strict: bool = True) -> "Inputs":
-        """Those not known to be outside the period. Unless `strict`, a bad name spoils only its entry."""
-        if reading.time_from_name:
-            io.name_pattern(reading.time_from_name)
-        found = cls(
-            [_timed(entry, reading, strict) for entry in io.gather(inputs, timezone=reading.timezone)],
-            reading,
-        )
-        if not found.entries:
-            raise InputError("No recording was given; name a file, a folder or a manifest.")
-        opener = found.opener(None, None)
-        entries = [entry for entry in found.entries if opener.wanted(entry.time)]
-        if not entries:
-            raise none_in_period()
-        return cls(entries, reading)
-
-    @classmethod
-    def to_learn_from(cls, inputs: Any, reading: Reading, learning: Learning) -> "Inputs":
-        """As `gather`, with a feature table that labels its own rows split by those labels."""
-        found = cls.gather(inputs, reading)
-        if learning.kind != "features":
-            return found
-        return cls([part for entry in found.entries for part in io.labelled_parts(entry)], reading)
-
-    def opener(self, kind: str | None, channels: tuple[str, ...] | None) -> Opener:
-        return Opener(kind, channels, self.reading.rate, self.reading.timezone, self._period)
-
-    def describer(self, pipeline: Pipeline, **options: Any) -> Describer:
-        return Describer(
-            pipeline, self.opener(pipeline.layout.kind, pipeline.chosen_channels), self.log, **options
-        )
-
-    def within_period(self, pipeline: Pipeline) -> list[Entry]:
-        """Opens those whose time only the file itself knows."""
-        opener = self.opener(pipeline.layout.kind, pipeline.chosen_channels)
-        return [
-            entry
-            for entry in self.entries
-            if entry.time or not any(self._period) or opener.wanted(opener.start(entry, opener.open(entry)))
-        ]
-
-    def refuse_missing(self, rule: Callable[[Iterable[bool]], bool]) -> None:
-        """Refuses if `any`, or only if `all`, of the files do not exist."""
-        if rule(map(_is_missing, self.entries)):
-            name = next(filter(_is_missing, self.entries)).file
-            raise InputError(f"{name} does not exist; correct the path, or take it out of the list.")
-
-    @cached_property
-    def log(self) -> TemperatureLog | None:
-        reading = self.reading
-        if reading.temperature_log is None:
-            return None
-        log = io.read_log(reading.temperature_log, column=reading.log_column, timezone=reading.timezone)
-        return TemperatureLog(log, Path(reading.temperature_log).stat().st_mtime_ns, reading.largest_gap_s)
-
-    def refuse_uncovered(self, starts: Sequence[datetime | None], *, any_known: bool = False) -> None:
-        """A temperature log that covers none of the recordings is a mistake, not missing data.
-
-        `any_known` says that some segment has a temperature, though perhaps not at a recording's start.
-        """
-        if self.log is None or any_known:
-            return
-        timed = [start for start in starts if start]
-        name = self.reading.temperature_log
-        if not timed:
-            raise InputError(
-                f"The recordings have no times, so the temperature log {name} cannot be joined to them; "
-                "give --time-from-name or a manifest with a time column."
-            )
-        first = min(timed)
-        if np.isnan(self.log.at(first, np.array([(start - first).total_seconds() for start in timed]))).all():
-            raise InputError(
-                f"The temperature log {name} covers none of the recordings, which run from "
-                f"{first:%Y-%m-%d %H:%M} to {max(timed):%Y-%m-%d %H:%M %Z}; check its dates and --timezone."
-            )
-
-    @cached_property
-    def _period(self) -> Period:
-        if self.reading.since is None and self.reading.until is None:
-            return None, None
-        return io.period(self.reading.since, self.reading.until, self.reading.timezone)
-
-
-def _is_missing(entry: Entry) -> bool:
-    return isinstance(entry.source, str | PathLike) and not Path(entry.source).exists()
-
-
-def _timed(entry: Entry, reading: Reading, strict: bool) -> Entry:
-    pattern = reading.time_from_name or reading.usual_pattern
-    if entry.time or not pattern:
-        return entry
-    try:
-        return replace(
-            entry, time=io.localise(io.time_in_name(entry.file, pattern), reading.timezone, entry.file)
-        )
-    except InputError as error:
-        if not reading.time_from_name:
-            return entry
-        if strict:
-            raise
-        return replace(entry, source=partial(_refuse, str(error)))
-
-
-def _refuse(message: str) -> Recording:
-    raise InputError(message)
-
-
-def none_in_period() -> InputError:
-    return InputError("No recording starts in the period of --from and --until; widen it.")
 
 
 def plan(

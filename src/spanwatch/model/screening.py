@@ -41,9 +41,8 @@ class Screened:
             if one.trouble:
                 (self.doubted if faults_are_usual else self.left_out)[one.file] = one.trouble
             elif chance < _NAMED_BELOW:
-                (self.left_out if chance < _LEFT_OUT_BELOW and not confirmed else self.doubted)[one.file] = (
-                    _ODD
-                )
+                named = self.left_out if chance < _LEFT_OUT_BELOW and not confirmed else self.doubted
+                named[one.file] = _ODD
 
 
 def screen(baseline: Sequence[Description], learner: Learner, *, unit: str, confirmed: bool) -> Screened:
@@ -70,10 +69,8 @@ def screen(baseline: Sequence[Description], learner: Learner, *, unit: str, conf
             chance = float(tails.at(len(description)).p_value(assessment.score)) * len(first.kept)
             if chance < _NAMED_BELOW:
                 change = judge.scorer.explain(judge.compensated(description))[:1]
-                sentence = " ".join((_ODD, *change))
-                (odd if chance < _LEFT_OUT_BELOW and not confirmed else first.doubted)[
-                    description.entry.file
-                ] = sentence
+                named = odd if chance < _LEFT_OUT_BELOW and not confirmed else first.doubted
+                named[description.entry.file] = " ".join((_ODD, *change))
     if odd and not learner.conditions and _passes(first.kept, odd, unit):
         first.doubted.update({file: sentence.replace(_ODD, _PASSING) for file, sentence in odd.items()})
         return first

@@ -62,9 +62,8 @@ def learn_states(labelled: Sequence[Description], seed: int) -> StateDiagnoser:
     rows = np.concatenate([one.features for one in labelled])
     fitted = fit_discriminant(rows, of_row, group_of_row)
     committee, held_out = None, -fitted.whole / 2
-    if np.sum(np.isfinite(held_out).any(axis=1) & (held_out.argmax(axis=1) != of_row)) > _TOLERATED * len(
-        rows
-    ):
+    mistaken = np.isfinite(held_out).any(axis=1) & (held_out.argmax(axis=1) != of_row)
+    if mistaken.mean() > _TOLERATED:
         committee, held_out = fit_committee(rows, of_row, group_of_row, held_out, seed)
     else:
         held_out = held_out / _narrowing(held_out, -fitted.discriminant.distances(rows)[0] / 2)

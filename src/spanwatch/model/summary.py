@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-import numpy as np
-
 from spanwatch.model.conditions import TEMPERATURE
 from spanwatch.model.detector import Baseline
 from spanwatch.stored import Stored
-from spanwatch.wording import counted
+from spanwatch.wording import counted, percent
 
 _AMPLE_GROUPS = 10
 _RECORD_MORE = {
@@ -83,7 +81,3 @@ def condition_range(name: str, low: float, high: float) -> str:
     unit = " °C" if name == TEMPERATURE else ""
     ends = dict.fromkeys(f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}" for value in (low, high))
     return " to ".join(ends) + unit
-
-
-def percent(fraction: float) -> str:
-    return np.format_float_positional(100 * fraction, precision=2, fractional=False, trim="-") + "%"

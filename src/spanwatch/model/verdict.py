@@ -8,9 +8,9 @@ import numpy as np
 from spanwatch.model.description import Description
 from spanwatch.model.detector import Baseline, Detector, with_conditions
 from spanwatch.model.options import DEFAULT_FALSE_ALARM
-from spanwatch.model.summary import condition_range, percent
+from spanwatch.model.summary import condition_range
 from spanwatch.results import Result, Segment, Verdict
-from spanwatch.wording import counted
+from spanwatch.wording import counted, percent
 
 # A long recording is also judged in stretches, so that damage in a part of it is not averaged away.
 # They take this share of the false-alarm rate between them.

@@ -11,7 +11,6 @@ _MOST_MENDED = 0.001  # of a window's samples
 _FEWEST_CLIPPED = 5
 _FEWEST_LEVELS = 16  # a coarser signal sits at its extremes without being clipped
 _PROBES = 128
-_VALUES_IN_CACHE = 1 << 18
 _SHORTEST_FREEZE = 16
 _SPIKE_RATIO = 8.0
 _AROUND_SPIKE = np.r_[-20:-2, 3:21]
@@ -24,12 +23,6 @@ def screen(samples: np.ndarray) -> np.ndarray:
     Missing samples are interpolated in place. A few quick passes pick suspects, and only those are examined.
     """
     rows = samples.reshape(-1, samples.shape[-1])
-    step = max(_VALUES_IN_CACHE // rows.shape[1], 1)
-    faults = [_screen_rows(rows[start : start + step]) for start in range(0, len(rows), step)]
-    return np.concatenate(faults).reshape(samples.shape[:2])
-
-
-def _screen_rows(rows: np.ndarray) -> np.ndarray:
     faults = np.zeros(len(rows), np.uint8)
     top, bottom = rows.max(axis=1), rows.min(axis=1)
     for row in np.flatnonzero(~(np.maximum(top, -bottom) < LARGEST)):
@@ -51,7 +44,7 @@ def _screen_rows(rows: np.ndarray) -> np.ndarray:
             faults[row] = GAPPY
         elif spiky[row] and steps[row].max() > _SPIKE_RATIO * _resolution(steps[row]):
             faults[row] = SPIKING
-    return faults
+    return faults.reshape(samples.shape[:2])
 
 
 def _mend(values: np.ndarray) -> int:

@@ -19,11 +19,9 @@ _VALUES_IN_BATCH = 1 << 20
 
 def default_window_s(examples: Sequence[Recording]) -> float:
     """10 s, changed as far as needed to hold 1,000 to 100,000 samples and to fit in a typical example."""
-    rate_hz = _rate_of(examples[0])
+    rate_hz = examples[0].required_rate_hz()
     wanted = int(np.clip(round(PAPER_WINDOW_S * rate_hz), *_USUAL_WINDOWS))
-    longest_s = sorted(
-        max(end - start for start, end, _ in _stretches(one)) / _rate_of(one) for one in examples
-    )
+    longest_s = sorted(map(_longest_s, examples))
     available = round(longest_s[len(longest_s) // 4] * rate_hz)
     if available < wanted:
         # Leave room for records that are a little shorter, and keep to lengths that transform quickly.
@@ -49,22 +47,23 @@ def cut_windows(recording: Recording, *, window_s: float) -> Iterator[Cut]:
     No window spans a gap, and what is left over before a gap or the end is dropped. Batches hold about a
     million values, whatever the reader's blocks. `Cut.faults` has the faults that need no baseline.
     """
-    rate_hz = _rate_of(recording)
+    rate_hz = recording.required_rate_hz()
     length = window_length(window_s, rate_hz)
     _keep_freed_memory()
     most = max(1, _VALUES_IN_BATCH // (length * len(recording.channels)))
     reader = _Reader(recording.blocks())
     found = False
-    for start, end, missing_s in _stretches(recording):
+    stretches = list(_stretches(recording))
+    for (start, end), start_s in zip(stretches, recording.seconds_at(np.array(stretches)[:, 0]), strict=True):
         for first in range(start, end - length + 1, most * length):
             values = reader.take(first, min(most, (end - first) // length) * length)
             if count := len(values) // length:
                 found = True
                 samples = _levelled(values[: count * length].reshape(count, length, -1))
-                starts_s = (first + length * np.arange(count)) / rate_hz + missing_s
+                starts_s = start_s + (first - start + length * np.arange(count)) / rate_hz
                 yield Cut(starts_s, samples, rate_hz, faults=screen(samples))
     if not found:
-        longest_s = max(end - start for start, end, _ in _stretches(recording)) / rate_hz
+        longest_s = _longest_s(recording)
         raise InputError(
             f"{recording.name} lasts {longest_s:g} s{' between gaps' if recording.gaps else ''}, less than "
             f"one window of {window_s:g} s; record for longer, or fit with a shorter --set window=SECONDS."
@@ -80,17 +79,13 @@ def _keep_freed_memory() -> None:
     np.empty(30 << 20, np.uint8)
 
 
-def _rate_of(recording: Recording) -> float:
-    if recording.rate_hz is None:
-        raise InputError(f"{recording.name} does not state its sampling rate; give it with --rate.")
-    return recording.rate_hz
+def _longest_s(recording: Recording) -> float:
+    return max(end - start for start, end in _stretches(recording)) / recording.required_rate_hz()
 
 
-def _stretches(recording: Recording) -> Iterator[tuple[int, int, float]]:
-    """The first sample, the end and the time missing so far, of each part between gaps."""
-    edges = [0, *(gap.index for gap in recording.gaps), recording.samples]
-    missing_s = np.cumsum([0.0, *(gap.missing_s for gap in recording.gaps)])
-    return ((start, end, missing) for (start, end), missing in zip(pairwise(edges), missing_s, strict=True))
+def _stretches(recording: Recording) -> Iterator[tuple[int, int]]:
+    """The first sample and the end of each part between gaps."""
+    return pairwise([0, *(gap.index for gap in recording.gaps), recording.samples])
 
 
 def _levelled(windows: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from spanwatch.errors import InputError, SettingError
 from spanwatch.learn.regimes import Regimes, count_regimes, fit_regimes, plausible_range
+from spanwatch.learn.sampling import evenly
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Assessment, Method, Scorer
@@ -124,8 +125,7 @@ def _rows(baseline: Sequence[Description]) -> tuple[np.ndarray, np.ndarray]:
     """An even sample of the rows that hold something, in the columns that do, and which columns those are."""
     rows = np.concatenate([description.features for description in baseline])
     rows = rows[~np.isnan(rows).all(axis=1)]
-    if len(rows) > _MOST_ROWS:
-        rows = rows[np.linspace(0, len(rows) - 1, _MOST_ROWS).astype(int)]
+    rows = rows[evenly(len(rows), _MOST_ROWS)]
     learnt = np.sum(~np.isnan(rows), axis=0) >= _FEWEST_VALUES
     if not learnt.any():
         raise InputError(f"{baseline[0].entry.file} has too few values to learn from; give a longer table.")

@@ -11,6 +11,7 @@ from spanwatch.features import band_spectra
 from spanwatch.segment.cut import Cut
 from spanwatch.segment.sensors import DEAD, GAPPY
 from spanwatch.stored import Stored
+from spanwatch.wording import rounded
 
 PARTS = 4  # of a band, in the finer spectrum
 HIGHEST_SHARE = 0.45  # of the rate; filters against aliasing cut in above it
@@ -51,14 +52,14 @@ class Bands(Stored):
         return np.linspace(0, self.channels - size, count).round().astype(int)[:, None] + np.arange(size)
 
     def label(self, band: int) -> str:
-        low, high = (float(f"{edge * self.bin_hz:.3g}") for edge in self.edges[band : band + 2])
-        return f"{low:g} to {high:g} Hz"
+        low, high = (rounded(edge * self.bin_hz, 3) for edge in self.edges[band : band + 2])
+        return f"{low} to {high} Hz"
 
     def feature_names(self, channels: Sequence[str]) -> list[str]:
         owners = (*channels, "mean") if len(channels) > 1 else channels
         return [
             *(f"{owner} {self.label(band)} (dB)" for band in range(len(self)) for owner in owners),
-            *(f"peak near {(start + end - 1) / 2 * self.bin_hz:.3g} Hz" for start, end in self.peaks),
+            *(f"peak near {rounded((start + end - 1) / 2 * self.bin_hz, 3)} Hz" for start, end in self.peaks),
         ]
 
     def split(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

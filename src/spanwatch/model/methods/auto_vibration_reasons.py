@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from spanwatch.model.methods.auto_vibration_changes import Changes, Stretches, by_group
+from spanwatch.wording import percent
 
 _WORTH_TELLING = 4.0  # standard deviations
 _MOST_REASONS = 3
@@ -52,7 +53,7 @@ def _shape_reasons(
                 abs(sizes[k]),
                 band,
                 f"From {changes.bands.label(band)} the shape of vibration changed, most at "
-                f"{channels[members[k]]}, which moves {float(f'{100 * abs(gains[k]):.2g}'):g}% "
+                f"{channels[members[k]]}, which moves {percent(abs(gains[k]))} "
                 f"{'more' if gains[k] > 0 else 'less'} than the other channels predict",
             )
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from spanwatch.errors import InputError
+from spanwatch.learn.sampling import evenly
 from spanwatch.model.description import Description
 from spanwatch.model.method import Assessment, Scorer, SpectrumBand
 from spanwatch.model.methods.auto_vibration_bands import Bands
@@ -28,8 +28,6 @@ _TOO_QUIET_DB = 15.0
 _PLAINLY_CHANGED = 2.0
 _FLAT_DB = 3.0
 _PURE_TONE_DB = 80.0
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -81,6 +79,9 @@ class VibrationScorer(Scorer):
         return Assessment(
             scores, offset + slope * score, faults, notes, doubt=_doubt(description, sound, fall_db)
         )
+
+    def learnt_channels(self) -> np.ndarray:
+        return self.whole.used
 
     def least_tail(self) -> tuple[float, float]:
         """A baseline misses rare loads that move one leak far, which counts for more among few leaks."""
@@ -135,9 +136,8 @@ class VibrationScorer(Scorer):
                 found[humming] = HUMMING
             else:
                 # Hum in most channels costs the bands around it instead.
-                tonal[np.searchsorted(bands.edges, np.array(bands.mains)[hum.any(axis=1)], "right") - 1] = (
-                    True
-                )
+                lines = np.array(bands.mains)[hum.any(axis=1)]
+                tonal[np.searchsorted(bands.edges, lines, "right") - 1] = True
         clear = np.convolve(tonal, [1, 1, 1], "same") == 0 if tonal.any() else None
 
         if clear is None and not found.any() and np.array_equal(used, wanted):
@@ -204,7 +204,7 @@ class VibrationScorer(Scorer):
 def learn_scorer(
     baseline: Sequence[Description], bands: Bands, channels: tuple[str, ...], *, stretch: int, usual: int
 ) -> VibrationScorer:
-    baseline = _evenly(baseline)
+    baseline = [baseline[k] for k in evenly(len(baseline), _MOST_STRETCHES)]
     habits = Habits.learn([one.arrays["faults"] for one in baseline])
     spoilt = [habits.review(one.arrays["faults"])[0] for one in baseline]
     everything = np.concatenate(spoilt)
@@ -225,7 +225,7 @@ def learn_scorer(
         if len(rows)
         for part in np.array_split(rows, max(len(rows) // stretch, 1))
     ]
-    stretches = _evenly(stretches)
+    stretches = [stretches[k] for k in evenly(len(stretches), _MOST_STRETCHES)]
     sample = Stretches.joined([_mean(one, rows, bands, used) for one, rows in stretches])
     _refuse_featureless(sample, used, baseline[0].entry.file)
     mains = np.median([one.arrays["mains"][rows].mean(axis=0) for one, rows in stretches], axis=0)
@@ -263,13 +263,6 @@ def _refuse_featureless(sample: Stretches, used: np.ndarray, example: str) -> No
         f"The healthy recordings, such as {example}, hold only {content} and no vibration of a structure; "
         "check that the sensors are attached, and record under load."
     )
-
-
-def _evenly(items: Sequence[Item]) -> list[Item]:
-    """No more than the model has room for."""
-    return [
-        items[k] for k in np.linspace(0, len(items) - 1, min(len(items), _MOST_STRETCHES)).round().astype(int)
-    ]
 
 
 def _batches(rows: np.ndarray, description: Description) -> list[np.ndarray]:
