@@ -5,7 +5,8 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from spanwatch.learn.committee import fit_committee
-from spanwatch.learn.discriminant import fit_discriminant, fit_plain, fit_sharpness, stratified_folds
+from spanwatch.learn.discriminant import fit_discriminant, fit_plain, fit_sharpness
+from spanwatch.learn.sampling import stratified_folds
 from spanwatch.learn.intervals import Bootstrap
 
 
@@ -36,7 +37,7 @@ def test_folds_never_split_a_group_nor_hold_a_whole_class(seed):
     draw = np.random.default_rng(seed)
     groups = np.sort(np.concatenate([np.arange(12), draw.integers(0, 12, 60)]))
     classes = groups % 4
-    folds = stratified_folds(classes, groups, 5)
+    folds = stratified_folds(classes, groups, count=5)
     assert all(len(set(folds[groups == own])) == 1 for own in range(12))
     assert all(len(set(folds[classes == own])) > 1 for own in range(4))
 

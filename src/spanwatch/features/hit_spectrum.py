@@ -23,13 +23,14 @@ class HitSpectra:
     """`levels_db` and `noise_db` are (hits, bands), both relative to the mean of each hit's levels.
 
     `dullness_db` is the energy of the blow over that of the ringing after it. `clipped` is the share of
-    the first 50 ms that the recorder cut off.
+    the first 50 ms that the recorder cut off. `whole` flags the hits that were not cut off while ringing.
     """
 
     levels_db: np.ndarray
     noise_db: np.ndarray
     dullness_db: np.ndarray
     clipped: np.ndarray
+    whole: np.ndarray
 
 
 def band_centres(band_hz: tuple[float, float], count: int) -> np.ndarray:
@@ -62,7 +63,18 @@ def hit_spectra(
     least = _LEAST_SHARE * power.max(axis=1, keepdims=True) + np.finfo(np.float32).tiny
     levels = 10 * np.log10(power + least)
     gain = levels.mean(axis=1, keepdims=True)
-    return HitSpectra(levels - gain, 10 * np.log10(noise + least) - gain, dullness, clipped)
+    return HitSpectra(
+        levels - gain, 10 * np.log10(noise + least) - gain, dullness, clipped, _is_whole(hits, heard)
+    )
+
+
+def _is_whole(hits: np.ndarray, heard: np.ndarray) -> np.ndarray:
+    """Whether most of the window was recorded, or else the hit had died away by its end."""
+    whole = heard >= 0.6 * hits.shape[1]
+    for row in np.flatnonzero(~whole):
+        energy = np.diff(hits[row, : heard[row]]) ** 2
+        whole[row] = energy[3 * len(energy) // 4 :].sum() < 0.003 * energy.sum()
+    return whole
 
 
 def _power(sounds: np.ndarray, bins: int | None = None) -> np.ndarray:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.learn.discriminant import FOLDS, Discriminant, fit_plain, log_softmax, stratified_folds
+from spanwatch.learn.discriminant import Discriminant, fit_plain, log_softmax
 from spanwatch.learn.forest import Forest, grow_forest
+from spanwatch.learn.sampling import evenly, stratified_folds
 from spanwatch.stored import Stored
 
 _TREES = 100
@@ -32,8 +33,8 @@ class Advisers(Stored):
         spread = np.sqrt(np.mean((rows - own[classes]) ** 2, axis=0))
         contrast = np.abs(own - own.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
         columns = np.unique(contrast.argmax(axis=1))
-        sample = np.unique(np.linspace(0, len(rows) - 1, _MOST_ROWS_FOR_TREES).astype(int))
-        sample = np.union1d(sample, np.unique(classes, return_index=True)[1])
+        firsts = np.unique(classes, return_index=True)[1]
+        sample = np.union1d(evenly(len(rows), _MOST_ROWS_FOR_TREES), firsts)
         forest = grow_forest(rows[sample], classes[sample], trees=_TREES, seed=seed)
         return cls(columns, fit_plain(rows[:, columns], classes).shrunk(0.05), forest, means)
 
@@ -62,7 +63,7 @@ def fit_committee(
     from scipy.optimize import minimize
 
     votes = np.full((3, *held_out.shape), np.nan)
-    folds = stratified_folds(classes, groups, FOLDS)
+    folds = stratified_folds(classes, groups)
     for fold in np.unique(folds):
         held = folds == fold
         if len(np.unique(classes[~held])) == held_out.shape[1]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch.learn.gaussian import Gaussian, fit_gaussian
+from spanwatch.learn.sampling import stratified_folds
 from spanwatch.stored import Stored
 
 _SHRINKAGES = (0.003, 0.03, 0.1, 0.3, 0.6, 0.9)
-FOLDS = 5
 _SHARPNESSES = np.geomspace(1e-5, 30, 160)
 _MOST_DOUBT = 0.05  # of the closest calls, however few the cases
 
@@ -65,7 +65,7 @@ class CrossFitted:
 def fit_discriminant(rows: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> CrossFitted:
     """`classes` and `groups` number each row from 0, and groups are in time order."""
     count = classes.max() + 1
-    folds = stratified_folds(classes, groups, FOLDS)
+    folds = stratified_folds(classes, groups)
     found = np.full((len(_SHRINKAGES), 2, len(rows), count), np.nan)
     for fold in np.unique(folds):
         held = folds == fold
@@ -81,16 +81,6 @@ def fit_discriminant(rows: np.ndarray, classes: np.ndarray, groups: np.ndarray) 
     losses = [_calibrated(-whole[known] / 2, classes[known], np.zeros(count))[1] for whole, _ in found]
     best = int(np.argmin(losses))
     return CrossFitted(fit_plain(rows, classes).shrunk(_SHRINKAGES[best]), *found[best])
-
-
-def stratified_folds(classes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """Each row's fold. No group is split, and each class's groups are dealt out in contiguous runs."""
-    fold_of: dict[int, int] = {}
-    members = [np.unique(groups[classes == own]) for own in np.unique(classes)]
-    for turn, own in enumerate(sorted(members, key=len)):
-        for place, group in enumerate(own):
-            fold_of.setdefault(group, (place * count // len(own) + turn) % count)
-    return np.array([fold_of[group] for group in groups])
 
 
 def fit_sharpness(logits: np.ndarray, classes: np.ndarray, log_priors: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.learn.calibration import numbered
-from spanwatch.learn.discriminant import stratified_folds
+from spanwatch.learn.sampling import stratified_folds
 from spanwatch.model.description import Description
 from spanwatch.model.holdout import FEWEST_GROUPS
 from spanwatch.results import HEALTHY_STATE
@@ -43,7 +43,7 @@ def splits_of(
         if set(states[first]) == set(states[learnable]) and len(set(groups[first])) >= FEWEST_GROUPS:
             steps = counted(len(forward), "step")
             return forward, f"Tested forward in time, in {steps}: each learns only from earlier {unit}s."
-    folds = stratified_folds(states, groups, count)
+    folds = stratified_folds(states, groups, count=count)
     splits = [Split(learnable & (folds != fold), folds == fold) for fold in np.unique(folds)]
     how = f"Cross-validated in {counted(len(splits), 'fold')}, with each {unit} held out whole."
     if timed:

@@ -8,11 +8,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from spanwatch.errors import InputError, SettingError
+from spanwatch.features.hit_band import USUAL_BAND_HZ, ringing_band, widest_band
 from spanwatch.features.hit_spectrum import RING_S, HitSpectra, band_centres, hit_spectra
+from spanwatch.learn.calibration import numbered
+from spanwatch.learn.hearing import HealthyHits, Hits
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Method, Scorer
-from spanwatch.model.methods.auto_sound_hearing import HealthyHits
+from spanwatch.model.methods.auto_sound_guard import hits_of
 from spanwatch.model.methods.auto_sound_scorer import SoundScorer
 from spanwatch.recording import Recording
 from spanwatch.segment.cut import Cut
@@ -20,11 +23,8 @@ from spanwatch.segment.hits import cut_hits
 
 _WINDOW_S, _LONGEST_WINDOW_S = 0.15, 5.0
 _FEWEST_BANDS, _MOST_BANDS = 8, 512
-_BAND_HZ, _DEEP_BAND_HZ, _HIGHEST_HZ = (100.0, 8000.0), (25.0, 2000.0), 16000.0
-_RINGING_DB, _FILTERED_DB = 15.0, 70.0  # below the loudest band
-_USABLE_SHARE_OF_RATE = 0.45  # anti-alias filters and resamplers begin to cut above this
 _LOWEST_RATE_HZ = 1000.0
-_SURVEY_BANDS = 128
+_BANDS_TO_PLAN = 128
 
 
 @dataclass(frozen=True)
@@ -67,20 +67,17 @@ class AutoSound(Method):
         for example in examples:
             with suppress(InputError):
                 cuts.append(next(cut_hits(example, length_s=_WINDOW_S)))
-        return replace(self, window=self.window or _window_s(cuts), band=self.band or _band_hz(cuts, rate_hz))
+        spectra = [_spectra(cut, widest_band(rate_hz), _BANDS_TO_PLAN) for cut in cuts]
+        band = self.band or ringing_band(spectra, rate_hz=rate_hz)
+        return replace(self, window=self.window or _window_s(cuts), band=band)
 
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
         return cut_hits(recording, length_s=self._window_s)
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:
-        assert cut.heard is not None
         spectra = _spectra(cut, self._band_hz, self.bands)
-        return {
-            "features": np.column_stack([spectra.levels_db, spectra.dullness_db]),
-            "noise": spectra.noise_db,
-            "clipped": spectra.clipped,
-            "whole": _is_whole(cut.samples[:, 0], cut.heard),
-        }
+        features = np.column_stack([spectra.levels_db, spectra.dullness_db])
+        return Hits(features, spectra.noise_db, spectra.whole, spectra.clipped)._asdict()
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
         centres = band_centres(self._band_hz, self.bands)
@@ -88,8 +85,18 @@ class AutoSound(Method):
         return [*(f"level_{centre:.{decimals}f}_hz" for centre in centres), "dullness_db"]
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
-        healthy = HealthyHits.gather(baseline, band_centres(self._band_hz, self.bands), self._window_s)
+        healthy = self.healthy_hits(baseline)
         return SoundScorer(healthy, healthy.signs())
+
+    def healthy_hits(self, baseline: Sequence[Description]) -> HealthyHits:
+        sizes = [len(one) for one in baseline]
+        return HealthyHits.gather(
+            Hits(*map(np.concatenate, zip(*map(hits_of, baseline), strict=True))),
+            np.repeat(np.arange(len(baseline)), sizes),
+            np.repeat(numbered([one.group for one in baseline]), sizes),
+            centres_hz=band_centres(self._band_hz, self.bands),
+            window_s=self._window_s,
+        )
 
     @property
     def _window_s(self) -> float:
@@ -97,7 +104,7 @@ class AutoSound(Method):
 
     @property
     def _band_hz(self) -> tuple[float, float]:
-        return self.band or _BAND_HZ
+        return self.band or USUAL_BAND_HZ
 
 
 def _window_s(cuts: Sequence[Cut]) -> float:
@@ -106,36 +113,7 @@ def _window_s(cuts: Sequence[Cut]) -> float:
     return float(np.clip(np.round(np.median(heard_s or [_WINDOW_S]), 2), RING_S, _WINDOW_S))
 
 
-def _band_hz(cuts: Sequence[Cut], rate_hz: float) -> tuple[float, float]:
-    """100 Hz to 8 kHz, or where the hits ring, but not past where the recorder's own filter cuts."""
-    usable = min(_HIGHEST_HZ, _USABLE_SHARE_OF_RATE * rate_hz)
-    centres = band_centres((_DEEP_BAND_HZ[0], usable), _SURVEY_BANDS)
-    recorded, ringing, loudest = [], [], []
-    for cut in cuts:
-        spectra = _spectra(cut, (_DEEP_BAND_HZ[0], usable), _SURVEY_BANDS)
-        levels = spectra.levels_db.mean(axis=0)
-        edge = centres[levels > levels.max() - _FILTERED_DB][-1]
-        recorded.append(usable if edge == centres[-1] else 0.85 * edge)
-        ringing.append(centres[levels > levels.max() - _RINGING_DB][-1])
-        is_clear = levels > spectra.noise_db.mean(axis=0) + 10
-        loudest.append(centres[np.argmax(np.where(is_clear, levels, -np.inf))])
-    bottom, top = _DEEP_BAND_HZ if cuts and max(loudest) < 1.5 * _BAND_HZ[0] else _BAND_HZ
-    if cuts:
-        top = min(np.median(recorded), max(top, 1.1 * np.median(ringing)))
-    top = min(usable, float(f"{top:.2g}"))
-    return min(bottom, top / 40), top
-
-
 def _spectra(cut: Cut, band_hz: tuple[float, float], bands: int) -> HitSpectra:
     assert cut.background is not None and cut.heard is not None
     hits = cut.samples[:, 0]
     return hit_spectra(hits, cut.background, cut.heard, rate_hz=cut.rate_hz, band_hz=band_hz, bands=bands)
-
-
-def _is_whole(hits: np.ndarray, heard: np.ndarray) -> np.ndarray:
-    """Whether most of the window was recorded, or else the hit had died away by its end."""
-    whole = heard >= 0.6 * hits.shape[1]
-    for row in np.flatnonzero(~whole):
-        energy = np.diff(hits[row, : heard[row]]) ** 2
-        whole[row] = energy[3 * len(energy) // 4 :].sum() < 0.003 * energy.sum()
-    return whole

@@ -5,23 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch.dsp import median
+from spanwatch.learn.hearing import HealthyHits, Hearing
+from spanwatch.learn.hit_signs import DULLNESS, RESONANCES, Signs, strongest, typical
 from spanwatch.model.description import Description
 from spanwatch.model.method import Assessment, Scorer, SpectrumBand
-from spanwatch.model.methods.auto_sound_hearing import HealthyHits, Hearing
-from spanwatch.model.methods.auto_sound_signs import DULLNESS, RESONANCES, Signs, strongest, typical
+from spanwatch.model.methods import auto_sound_guard as guard
+from spanwatch.model.methods.auto_sound_guard import CLIPPED, SLIGHTLY_CLIPPED, hits_of, rounded_hz
 
 # The strongest of three signs that each vary as much as is allowed for, and more from very few recordings.
 _LEAST_CENTRE, _LEAST_SPREAD, _FEW_RECORDINGS = 0.6, 0.8, 8
 _SIGNIFICANT, _PLAIN = 2.0, 2.5
 _ODD_HIT, _ODD_SHARE = 4.0, 0.15
 
-# Shares of the baseline's audible bands that noise must leave.
-_TO_JUDGE, _TO_CLEAR, _TO_JUDGE_IF_CLIPPED, _UNHINDERED = 0.4, 0.52, 0.65, 0.87
+_UNHINDERED = 0.87  # the share of the baseline's audible bands that noise must leave
 _FEWEST_HITS_IN_NOISE = 4
-
-# Shares of clipped samples beyond the baseline's, and what clipping adds to the spread of each measure.
-_CLIPPED, _BADLY_CLIPPED = 0.02, 0.2
-_CLIPPING_SPREADS = np.array([0.04, 1.0, 3.0])
+_CLIPPING_SPREADS = np.array([0.04, 1.0, 3.0])  # what clipping adds to the spread of each measure
 
 _BANDS_NAMED = 3
 _LEAST_CHANGE_DB = 1.5
@@ -36,8 +34,8 @@ class SoundScorer(Scorer):
 
     def assess(self, description: Description) -> Assessment:
         scores = np.full(len(description), np.nan)
-        hearing = self.healthy.hear(description)
-        if unjudged := self._obstacle(description, hearing):
+        hearing = self.healthy.hear(hits_of(description))
+        if unjudged := guard.obstacle(self.healthy, hearing):
             return Assessment(scores, np.nan, unjudged=unjudged)
         signs = self._signs_in(hearing)
         allowing = self._allowing_for_clipping(signs, hearing)
@@ -60,11 +58,11 @@ class SoundScorer(Scorer):
             )
         if skipped := int(np.sum(~hearing.usable)):
             notes.append(f"{skipped} of {len(scores)} hits were too faint or too short to judge.")
-        if is_hindered or self._is_clipped(hearing):
+        if is_hindered or hearing.extra_clipped > SLIGHTLY_CLIPPED:
             if self._may_hide_damage(signs, hearing):
-                doubt = self._drowned(hearing)
+                doubt = guard.drowned(hearing)
             else:
-                notes.append(f"{self._hindrance(hearing).capitalize()}, which was allowed for.")
+                notes.append(f"{guard.hindrance(hearing).capitalize()}, which was allowed for.")
         return Assessment(scores, score, notes=tuple(notes), doubt=doubt)
 
     def least_tail(self) -> tuple[float, float]:
@@ -72,7 +70,7 @@ class SoundScorer(Scorer):
         return _LEAST_CENTRE, _LEAST_SPREAD * (1 + _FEW_RECORDINGS / recordings**2)
 
     def explain(self, description: Description) -> tuple[str, ...]:
-        hearing = self.healthy.hear(description)
+        hearing = self.healthy.hear(hits_of(description))
         measures, usual, signs = self._signs_in(hearing).of_recording(hearing.features)
         reasons = [self._moved_bands(hearing)]
         if signs[RESONANCES] > _SIGNIFICANT:
@@ -87,7 +85,7 @@ class SoundScorer(Scorer):
         return tuple(reasons)
 
     def spectra(self, description: Description) -> tuple[SpectrumBand, ...]:
-        hearing = self.healthy.hear(description)
+        hearing = self.healthy.hear(hits_of(description))
         healthy = self.healthy.levelled(self.healthy.features, hearing.floor_db)[:, :-1]
         low, high = np.quantile(healthy, (0.025, 0.975), axis=0)
         return (SpectrumBand("sound", self.healthy.centres_hz, typical(hearing.features[:, :-1]), low, high),)
@@ -97,47 +95,22 @@ class SoundScorer(Scorer):
 
     def _allowing_for_clipping(self, signs: Signs, hearing: Hearing) -> Signs:
         """Clipping also takes more from the blow than from the ringing, which no noise floor describes."""
-        change = (np.sqrt(hearing.clipped) - np.sqrt(self.healthy.clipped)) / np.sqrt(_CLIPPED)
+        change = (np.sqrt(hearing.clipped) - np.sqrt(self.healthy.clipped)) / np.sqrt(CLIPPED)
         spreads = min(abs(change), 1) * _CLIPPING_SPREADS
         spreads[DULLNESS] *= change < 0  # more clipping can only sound less dull
         return replace(signs, between=signs.between + spreads**2)
 
     def _may_hide_damage(self, signs: Signs, hearing: Hearing) -> bool:
         """Damage shows less in what is left of a hit, so a smaller departure is too much to call healthy."""
-        if hearing.share < _TO_CLEAR or self._is_clipped(hearing, _BADLY_CLIPPED):
+        if not guard.can_be_cleared(hearing):
             return True
         limits = np.full(3, _SIGNIFICANT * hearing.share**2)
-        limits[DULLNESS] = _SIGNIFICANT / 4 if self._is_clipped(hearing, _CLIPPED) else _SIGNIFICANT
+        limits[DULLNESS] = _SIGNIFICANT / 4 if hearing.extra_clipped > CLIPPED else _SIGNIFICANT
         return bool(np.any(signs.of_recording(hearing.features).signs > limits))
-
-    def _is_clipped(self, hearing: Hearing, beyond: float = _CLIPPED / 4) -> bool:
-        return hearing.clipped > self.healthy.clipped + beyond
 
     def _are_few(self, hearing: Hearing) -> bool:
         usual = float(median(np.bincount(self.healthy.recordings)))
         return bool(len(hearing.features) < min(_FEWEST_HITS_IN_NOISE, usual))
-
-    def _obstacle(self, description: Description, hearing: Hearing) -> str | None:
-        if not description.arrays["whole"].any():
-            return "Its hits are cut off while they still ring; leave half a second after each hit."
-        if count := self.healthy.missing_bands(hearing):
-            top = _rounded(self.healthy.centres_hz[-count])
-            return (
-                f"It lacks the bandwidth of the model, with little sound above {top} Hz; "
-                "give the original file, not a filtered or compressed copy."
-            )
-        needed = _TO_JUDGE_IF_CLIPPED if self._is_clipped(hearing, _CLIPPED) else _TO_JUDGE
-        return self._drowned(hearing) if hearing.share < needed else None
-
-    def _hindrance(self, hearing: Hearing) -> str:
-        if self._is_clipped(hearing):
-            return f"the recorder clipped {hearing.clipped:.0%} of the start of each hit"
-        return f"noise hides {1 - hearing.share:.0%} of the hits' bands"
-
-    def _drowned(self, hearing: Hearing) -> str:
-        if self._is_clipped(hearing):
-            return f"Too loud to judge: {self._hindrance(hearing)}; hold the microphone further away."
-        return f"Too noisy to judge: {self._hindrance(hearing)}; record again when it is quieter."
 
     def _moved_bands(self, hearing: Hearing) -> str:
         floor = hearing.floor_db
@@ -151,12 +124,8 @@ class SoundScorer(Scorer):
         half = np.gradient(centres) / 2
         lows, highs = centres - half, centres + half
         parts = [
-            f"{_rounded(lows[run[0]])} to {_rounded(highs[run[-1]])} Hz "
+            f"{rounded_hz(lows[run[0]])} to {rounded_hz(highs[run[-1]])} Hz "
             f"is {abs(change[run].mean()):.0f} dB {'louder' if direction[run[0]] > 0 else 'quieter'}"
             for run in runs[:_BANDS_NAMED]
         ]
         return f"Against the baseline, {'; '.join(parts) or 'no band has moved'}."
-
-
-def _rounded(frequency_hz: float) -> str:
-    return f"{float(f'{frequency_hz:.3g}'):,.0f}"

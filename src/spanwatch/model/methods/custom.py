@@ -9,7 +9,8 @@ import numpy as np
 
 from spanwatch.errors import InputError, SettingError
 from spanwatch.learn.calibration import numbered
-from spanwatch.learn.discriminant import fit_sharpness, log_softmax, stratified_folds
+from spanwatch.learn.discriminant import fit_sharpness, log_softmax
+from spanwatch.learn.sampling import stratified_folds
 from spanwatch.model.classes import TrainedClass, diagnosis_from, learn_classes
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
@@ -18,8 +19,6 @@ from spanwatch.model.states import learn_states
 from spanwatch.recording import Recording
 from spanwatch.results import Fault
 from spanwatch.segment.cut import FAULT_KINDS, Cut
-
-_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -161,7 +160,7 @@ class EstimatorDiagnoser(Diagnoser):
                 f"{type(estimator).__name__} is no classifier; give it to fit, or train a classifier."
             )
         classes, truth = learn_classes(labelled)
-        folds = stratified_folds(truth, numbered([one.group for one in labelled]), _FOLDS)
+        folds = stratified_folds(truth, numbered([one.group for one in labelled]))
 
         def fitted(members: np.ndarray) -> Any:
             rows = [labelled[k].features[_sound_rows(labelled[k])] for k in members]

@@ -1,15 +1,14 @@
 """What can be heard of a recording's hits through its noise, beside the healthy ones."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from spanwatch.dsp import median
-from spanwatch.learn.calibration import numbered
-from spanwatch.model.description import Description
-from spanwatch.model.methods.auto_sound_signs import Signs, typical
+from spanwatch.learn.hit_signs import Signs, typical
+from spanwatch.learn.sampling import evenly
 from spanwatch.stored import Stored
 
 _KEPT_HITS = 600
@@ -23,12 +22,30 @@ _WEATHER_SHIFT = 0.006  # the frequencies of steel move about this much over 40 
 _MISSING_DB, _MISSING_WITH_ITS_NOISE_DB = 30.0, 12.0
 
 
+class Hits(NamedTuple):
+    """(hits, bands + 1) `features`: each band's level and the dullness, in dB. `noise_db` is (hits, bands).
+
+    `whole` flags the hits that were not cut off, and `clipped` is each one's share of clipped samples.
+    """
+
+    features: np.ndarray
+    noise_db: np.ndarray
+    whole: np.ndarray
+    clipped: np.ndarray
+
+    def usable(self) -> np.ndarray:
+        """The whole hits that stand clear of the noise in at least half as many bands as the better ones."""
+        clear = np.count_nonzero(self.features[:, :-1] - self.noise_db > _CLEAR_DB, axis=1)
+        whole = self.whole | ~self.whole.any()
+        return whole & (clear >= np.sort(clear[whole])[3 * whole.sum() // 4] / 2)
+
+
 @dataclass(frozen=True)
 class Hearing:
     """The `features` and `noise_db` of a recording's `usable` hits, at the healthy hits' gain.
 
     Levels under `floor_db` are not trusted. `share` is how many of the baseline's audible bands remain, and
-    `clipped` the share of clipped samples.
+    `clipped` the share of clipped samples, which passes the baseline's by `extra_clipped`.
     """
 
     usable: np.ndarray
@@ -36,8 +53,10 @@ class Hearing:
     noise_db: np.ndarray
     floor_db: np.ndarray
     is_noisier: bool
+    is_cut_off: bool
     share: float
     clipped: float
+    extra_clipped: float
 
 
 @dataclass(frozen=True)
@@ -59,16 +78,17 @@ class HealthyHits(Stored):
 
     @classmethod
     def gather(
-        cls, baseline: Sequence[Description], centres_hz: np.ndarray, window_s: float
+        cls,
+        hits: Hits,
+        recordings: np.ndarray,
+        groups: np.ndarray,
+        *,
+        centres_hz: np.ndarray,
+        window_s: float,
     ) -> "HealthyHits":
-        features, noise, whole, clipped = (
-            np.concatenate([one.arrays[name] for one in baseline])
-            for name in ("features", "noise", "whole", "clipped")
-        )
-        sizes = [len(one) for one in baseline]
-        groups = np.repeat(numbered([one.group for one in baseline]), sizes)
-        recordings = np.repeat(np.arange(len(baseline)), sizes)
-        rows = _even_sample(np.flatnonzero(_usable(features, noise, whole)), recordings)
+        """`recordings` and `groups` number each hit's own from 0, and a recording's hits are together."""
+        features, noise, _, clipped = hits
+        rows = _even_sample(np.flatnonzero(hits.usable()), recordings)
         recordings, groups = (np.unique(own[rows], return_inverse=True)[1] for own in (recordings, groups))
         usual = features[rows, :-1].mean(axis=0)
         noise_db = median(noise[rows])
@@ -90,10 +110,10 @@ class HealthyHits(Stored):
     def floor_db(self) -> np.ndarray:
         return np.maximum(self.noise_db, self.usual_db.max() - _DYNAMIC_RANGE_DB) + _MARGIN_DB
 
-    def hear(self, description: Description) -> Hearing:
-        features, noise, whole = (description.arrays[name] for name in ("features", "noise", "whole"))
-        usable = _usable(features, noise, whole)
-        features, noise = features[usable], noise[usable]
+    def hear(self, hits: Hits) -> Hearing:
+        """One recording's hits, at the gain and tuning of the healthy ones."""
+        usable = hits.usable()
+        features, noise = hits.features[usable], hits.noise_db[usable]
         audible = self.usual_db > self.floor_db
         # The gain comes first from the bands in which these hits stand clear, then from those in which
         # healthy hits would, since the first choice favours bands that happen to be loud.
@@ -113,9 +133,19 @@ class HealthyHits(Stored):
             # It is much quicker to take a few bands as usual, unless they rise clear of the noise.
             levels, floor = features[:, :-1], self.floor_db
             np.minimum(levels, self.usual_db, out=levels, where=touched & (levels < reach))
-        clipped = float(median(description.arrays["clipped"][usable]))
+        clipped = float(median(hits.clipped[usable]))
         features = self._retuned(features, floor)
-        return Hearing(usable, features, levelled, floor, is_noisier, share, clipped)
+        return Hearing(
+            usable=usable,
+            features=features,
+            noise_db=levelled,
+            floor_db=floor,
+            is_noisier=is_noisier,
+            is_cut_off=not hits.whole.any(),
+            share=share,
+            clipped=clipped,
+            extra_clipped=clipped - self.clipped,
+        )
 
     def levelled(self, features: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
         """`features` at the usual gain, going by the bands in which healthy hits pass this floor."""
@@ -161,24 +191,13 @@ class HealthyHits(Stored):
         return ((features[:, :-1] - self.usual_db) @ weights / weights.sum())[:, None]
 
 
-def _usable(features: np.ndarray, noise_db: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """The whole hits that stand clear of the noise in at least half as many bands as the better ones do."""
-    clear = np.count_nonzero(features[:, :-1] - noise_db > _CLEAR_DB, axis=1)
-    whole = whole | ~whole.any()
-    return whole & (clear >= np.sort(clear[whole])[3 * whole.sum() // 4] / 2)
-
-
 def _even_sample(rows: np.ndarray, recordings: np.ndarray) -> np.ndarray:
     """At most `_KEPT_HITS` of `rows`, from few enough recordings that each keeps a run to average."""
     present = np.flatnonzero(np.bincount(recordings[rows]))
     run = min(len(rows) / len(present), _RUN)
-    chosen = present[_spread(len(present), int(_KEPT_HITS / run))]
+    chosen = present[evenly(len(present), int(_KEPT_HITS / run))]
     rows = rows[np.isin(recordings[rows], chosen, kind="table")]
-    return rows[_spread(len(rows), _KEPT_HITS)]
-
-
-def _spread(count: int, most: int) -> np.ndarray:
-    return np.arange(min(count, most)) * count // min(count, most)
+    return rows[evenly(len(rows), _KEPT_HITS)]
 
 
 @lru_cache(maxsize=4)
