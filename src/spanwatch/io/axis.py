@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from spanwatch.dsp import median
 from spanwatch.io.times import EPOCH, SERIAL_DAYS, SPREADSHEET_EPOCH
 from spanwatch.io.units import size_in, words
 
@@ -75,7 +76,7 @@ def axis_of(name: str, unit: str | None, opening: np.ndarray, *, dated: bool = F
     if not len(values):
         return Axis()
     steps = abs(np.diff(values))
-    first, step = float(values[0]), median(steps[steps > 0]) if steps.any() else 0.0
+    first, step = float(values[0]), float(median(steps[steps > 0])) if steps.any() else 0.0
     stated = size_in(unit, "time") or next(
         filter(None, (size_in(w, "time") for w in words(name)[::-1])), None
     )
@@ -96,9 +97,3 @@ def axis_of(name: str, unit: str | None, opening: np.ndarray, *, dated: bool = F
         ):
             return Axis(86400.0, SPREADSHEET_EPOCH, zero)
     return Axis(1.0, assumed=True) if 0 < step < 1 and (values % 1).any() else Axis()
-
-
-def median(values: np.ndarray) -> float:
-    """The lower median; `numpy.median` imports masked arrays, which a short run would notice."""
-    middle = (len(values) - 1) // 2
-    return float(np.partition(values, middle)[middle])

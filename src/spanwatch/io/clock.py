@@ -6,8 +6,9 @@ from datetime import datetime
 
 import numpy as np
 
+from spanwatch.dsp import median
 from spanwatch.errors import InputError
-from spanwatch.io.axis import Axis, median
+from spanwatch.io.axis import Axis
 from spanwatch.recording import Gap
 
 RATE_TOLERANCE = 0.005  # two statements of one rate may differ by this share
@@ -221,7 +222,7 @@ class Clock:
 
 def _ordinary_steps(steps: np.ndarray) -> tuple[float, float]:
     """The usual step forward, and the longest that rounding and jitter explain."""
-    usual = median(steps)
+    usual = float(median(steps))
     pauses = steps[steps > 3 * usual]
     in_packets = (
         len(pauses) > max(3, len(steps) / 50) and len(pauses) * median(pauses) > 2 * len(steps) * usual
@@ -234,4 +235,4 @@ def _ordinary_steps(steps: np.ndarray) -> tuple[float, float]:
         return usual, 2.6 * usual
     forward = np.sort(steps[steps > 0])
     long = float(forward[-1 - min(max(3, len(forward) // 50), len(forward) // 2)])
-    return median(forward), 1.6 * long
+    return float(median(forward)), 1.6 * long

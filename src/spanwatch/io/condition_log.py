@@ -13,7 +13,7 @@ from spanwatch.errors import InputError
 from spanwatch.io.failures import blamed_on, require_file
 from spanwatch.io.formats.tabular import open_table
 from spanwatch.io.reading import is_frame
-from spanwatch.io.request import Request, listed
+from spanwatch.io.request import Request
 from spanwatch.io.tables.cells import seconds
 from spanwatch.io.tables.columns import Column
 from spanwatch.io.tables.table import Table
@@ -21,6 +21,7 @@ from spanwatch.io.tables.timebase import Timebase, timebases
 from spanwatch.io.times import EPOCH, localise, zone_of
 from spanwatch.io.units import is_temperature, plausible_celsius, to_celsius, words
 from spanwatch.recording import find_channel
+from spanwatch.wording import listed
 
 _QUARTER_HOUR = 900  # clocks change only on one
 

@@ -14,8 +14,9 @@ from typing import Any
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
 from spanwatch.io.formats import TABLE_SUFFIXES, has_known_suffix, suffix_of
+from spanwatch.io.name_times import name_pattern, time_in_name
 from spanwatch.io.reading import is_frame
-from spanwatch.io.times import localise, name_pattern, time_in_name, zone_of
+from spanwatch.io.times import localise, zone_of
 from spanwatch.recording import Recording, natural_order
 
 _FEW = 8  # tables of one kind in a folder, each of which may then be opened to see if it is a manifest
@@ -78,9 +79,9 @@ def recordings_among(names: list[str]) -> list[str]:
     return [n for n in names if looks_like_recording(n) and not (n.endswith(".txt") and n[:-4] in stems)]
 
 
-def manifest_in(folder: str | os.PathLike[str]) -> Path | None:
-    """The first manifest that lies directly in `folder`, if there is one."""
-    parent, names = next(walk(folder))
+def manifest_in(folder: str | os.PathLike[str], *, names: list[str] | None = None) -> Path | None:
+    """The first manifest that lies directly in `folder`, if any. `names`, from `walk`, save listing it."""
+    parent, names = next(walk(folder)) if names is None else (os.fspath(folder), names)
     return next((Path(parent, name) for name, _ in _manifests(parent, names, None)), None)
 
 

@@ -15,12 +15,12 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
 from spanwatch.io.formats import has_known_suffix
-from spanwatch.io.request import listed
 from spanwatch.io.tables.cells import decimal_mark, kind_of, number, text_of
 from spanwatch.io.tables.layout import Row
 from spanwatch.io.times import is_day_first, localise, parse_time
 from spanwatch.io.units import is_temperature, is_unit, split_unit, to_celsius
 from spanwatch.results import HEALTHY_STATE
+from spanwatch.wording import listed
 
 _COLUMNS = ("file", "state", "group", "locations", "depth_mm", "time")
 _SPELLINGS = {"files": "file", "states": "state", "groups": "group", "location": "locations"}

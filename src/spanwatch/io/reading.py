@@ -14,10 +14,11 @@ import numpy as np
 
 from spanwatch.errors import InputError, SettingError
 from spanwatch.io import formats, limits
+from spanwatch.io.blocks import Blocks, floats
 from spanwatch.io.clock import RATE_TOLERANCE
 from spanwatch.io.entry import Entry
 from spanwatch.io.failures import blamed_on, require_file
-from spanwatch.io.request import Blocks, Request, floats
+from spanwatch.io.request import Request
 from spanwatch.recording import Recording
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch.io.request import listed
-from spanwatch.io.units import vibration_channels
+from spanwatch.io.channels import vibration_channels
 from spanwatch.recording import Recording
+from spanwatch.wording import listed
 
 _NEARLY_SILENT = 1e-4  # of full scale: three steps of a 16-bit recorder
 

@@ -1,4 +1,4 @@
-"""Times as people and loggers write them, time zones, and times in file names."""
+"""Times as people and loggers write them, and time zones."""
 
 import re
 from collections.abc import Iterable
@@ -28,23 +28,6 @@ _DATE_TIME = re.compile(
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+Z-]+|\d{8}[T_ ]\d{4}[\d.+Z-]*")
 _TIME_OF_DAY = re.compile(rf"(?:\d+ days?,? )?{_CLOCK}", re.IGNORECASE)  # as Python prints a duration
-_FIELDS = {
-    "Y": r"(?:19|20)\d\d",
-    "y": r"\d\d",
-    "m": r"1[0-2]|0[1-9]",
-    "d": r"3[01]|[12]\d|0[1-9]",
-    "j": r"[0-3]\d\d",
-    "H": r"2[0-3]|[01]\d",
-    "I": r"1[0-2]|0[1-9]",
-    "M": r"[0-5]\d",
-    "S": r"[0-5]\d",
-    "f": r"\d{1,6}",
-    "b": r"[a-z]{3}",
-    "B": r"[a-z]{3,9}",
-    "p": r"[ap]m",
-    "z": r"z|[+-]\d\d:?\d\d",
-    "s": r"\d{9,10}",
-}
 
 
 def moment_of(text: str, *, day_first: bool = True) -> datetime | None:
@@ -132,6 +115,13 @@ def is_day_first(texts: Iterable[str]) -> bool | None:
         if one != other:
             answer = None
     return answer
+
+
+def start_in(text: str) -> datetime | None:
+    """The start that a file's header states, unless day and month could be swapped or no clock was set."""
+    day_first = is_day_first([text])
+    start = None if day_first is None else moment_of(text, day_first=day_first)
+    return start if start and start.year > 1980 else None
 
 
 def parse_time(value: object, *, where: str, day_first: bool | None = None) -> datetime:
@@ -224,46 +214,3 @@ def _span(value: str | date, where: str) -> tuple[datetime, datetime]:
         return start, (start + timedelta(days=31)).replace(day=1)
     whole_day = ":" not in text and not re.search(r"\d{8}.", text) and start.date() < date.max
     return start, start + timedelta(days=whole_day)
-
-
-def time_in_name(name: str, pattern: str) -> datetime:
-    """The time that a strptime-style `pattern` finds in a file's name, or in its path if it holds a slash."""
-    path = name.replace("\\", "/")
-    found = name_pattern(pattern).search(path if "/" in pattern else path.rpartition("/")[2])
-    fields = found.groupdict() if found else {}
-    try:
-        if "s" in fields:
-            return datetime.fromtimestamp(int(fields["s"]), UTC)
-        if fields:
-            return datetime.strptime(" ".join(fields.values()).upper(), " ".join(f"%{key}" for key in fields))
-    except ValueError:
-        pass
-    raise InputError(
-        f"The name of {name} does not fit the time pattern {pattern!r}; rename it, leave it out or change "
-        "the pattern, which is written like %Y%m%d_%H%M%S."
-    )
-
-
-@lru_cache(maxsize=16)
-def name_pattern(pattern: str) -> re.Pattern[str]:
-    """The expression for a --time-from-name pattern. Raises `SettingError` if the pattern gives no date."""
-    spelt = pattern.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S").strip("*")
-    parts: list[str] = []
-    seen: set[str] = set()
-    for found in re.finditer(r"%(.?)|\*+|.", spelt, re.DOTALL):
-        key = found[1]
-        if key is None or key == "%":
-            parts.append(".*?" if found[0][0] == "*" else re.escape(found[0][0]))
-        elif key not in _FIELDS:
-            allowed = " ".join(f"%{key}" for key in _FIELDS)
-            raise SettingError(f"The time pattern {pattern!r} has the unknown code %{key}; use {allowed}.")
-        else:
-            apart = not re.search(r"%.$", spelt[: found.start()]) and not spelt.startswith("%", found.end())
-            digits = _FIELDS[key] + (r"|\d(?!\d)" if apart and key in "mdHI" else "")
-            parts.append(f"(?:{digits})" if key in seen else f"(?P<{key}>{digits})")
-            seen.add(key)
-    if not ("s" in seen or (seen & {*"Yy"} and ("j" in seen or ("d" in seen and seen & {*"mbB"})))):
-        raise SettingError(
-            f"The time pattern {pattern!r} does not give a year, month and day; write it like %Y%m%d_%H%M%S."
-        )
-    return re.compile((r"(?<!\d)" if spelt.startswith("%") else "") + "".join(parts), re.IGNORECASE)

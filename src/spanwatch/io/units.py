@@ -1,4 +1,4 @@
-"""Units as loggers spell them, and which channels measure vibration."""
+"""Units as loggers spell them in cells and headings."""
 
 import math
 import re
@@ -6,8 +6,6 @@ import unicodedata
 from functools import lru_cache
 
 import numpy as np
-
-from spanwatch.recording import Recording
 
 _GRAVITY = 9.80665
 _LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
@@ -41,12 +39,6 @@ _OTHER_UNIT = re.compile(
 )
 _TEMPERATURE_WORD = re.compile(
     r"^(air|deck|amb)?(temps?$|temp[eé]ra|therm)|temp[eé]ratur|^(tmp|tair|tamb|airtc|degc|celsius|pt)$|温度|темп"
-)
-_CONDITION_WORD = re.compile(
-    r"humid|feucht|^(rh|batt?|battery|vbatt?|rssi|wind|rain|solar|baro\w*|lat|latitude|lon|longitude|altitude)$"
-)
-_MAGNITUDE_WORD = re.compile(
-    r"^(abs|absolute|mag|magnitude|norm|total|resultant|vector|betrag|svm|tg|atotal)$"
 )
 
 
@@ -105,7 +97,7 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     stem, _, last = heading.replace(" ", "_").rpartition("_")
     if size_in(last, "acceleration") and re.match(r"(?i).*(acc|vib)|a_?[xyz]$|[xyz]$", stem):
         return heading, last
-    if _named(stem, _TEMPERATURE_WORD) and _TEMPERATURE_UNIT.fullmatch(_plain(last)):
+    if has_word(stem, _TEMPERATURE_WORD) and _TEMPERATURE_UNIT.fullmatch(_plain(last)):
         return heading, last
     degrees = re.search(r"°[CF]\b", heading)
     return heading, degrees and degrees[0]
@@ -116,7 +108,7 @@ def is_temperature(name: str, unit: str | None) -> bool:
     plain = _plain(unit or "")
     if _TEMPERATURE_UNIT.fullmatch(plain):
         return True
-    return not size_in(unit, "acceleration") and _named(name, _TEMPERATURE_WORD)
+    return not size_in(unit, "acceleration") and has_word(name, _TEMPERATURE_WORD)
 
 
 def plausible_celsius(values: np.ndarray) -> np.ndarray:
@@ -132,21 +124,5 @@ def to_celsius(values: np.ndarray, unit: str | None) -> np.ndarray:
     return (values - 32) / 1.8 if found[1] == "f" else values - 273.15
 
 
-def vibration_channels(recording: Recording) -> tuple[str, ...]:
-    """The channels that a vibration model uses unless told otherwise; there may be none.
-
-    Temperature, weather, battery and position are left out, and so is a magnitude derived from other axes.
-    """
-    kept = [
-        name
-        for name, unit in zip(recording.channels, recording.units, strict=True)
-        if size_in(unit, "acceleration")
-        or not (is_temperature(name, unit) or _named(name, _CONDITION_WORD) or (unit or "").startswith("%"))
-    ]
-    # Only names decide, so that every file of one logger gives the same answer.
-    axes = [name for name in kept if not _named(name, _MAGNITUDE_WORD) or {*words(name)} & {"x", "y", "z"}]
-    return tuple(axes if len(axes) >= 3 else kept)
-
-
-def _named(name: str, pattern: re.Pattern[str]) -> bool:
+def has_word(name: str, pattern: re.Pattern[str]) -> bool:
     return any(pattern.search(word) for word in words(name))

@@ -11,8 +11,10 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.io import limits
-from spanwatch.io.request import CUT_SHORT, Request, block_rows, distinct, held
-from spanwatch.io.times import moment_of
+from spanwatch.io.blocks import block_rows, held
+from spanwatch.io.channels import distinct
+from spanwatch.io.request import CUT_SHORT, Request
+from spanwatch.io.times import start_in
 from spanwatch.recording import Gap, Recording
 
 # Playlists and the like are left out: they would make FFmpeg open other files and addresses.
@@ -73,8 +75,7 @@ class _Decoder:
                 raise InputError(f"{self._name} has no sound track; record it again with the microphone on.")
             stream = next((s for s in container.streams.audio if s.codec_context), container.streams.audio[0])
             created = container.metadata.get("com.apple.quicktime.creationdate")
-            start = moment_of(created or container.metadata.get("creation_time", ""))
-            self.start = start if start and start.year > 1980 else None
+            self.start = start_in(created or container.metadata.get("creation_time", ""))
             if stream.duration and stream.time_base and container.format.name not in ("mp3", "aac", "wav"):
                 self.stated_s = float(stream.duration * stream.time_base)  # for those three it is an estimate
             buffer = None

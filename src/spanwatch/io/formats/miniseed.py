@@ -13,10 +13,12 @@ import pymseed
 
 from spanwatch.errors import InputError
 from spanwatch.io import limits
+from spanwatch.io.blocks import block_rows, held_if_small
 from spanwatch.io.clock import tidy
-from spanwatch.io.request import CUT_SHORT, Request, block_rows, held_if_small, listed
+from spanwatch.io.request import CUT_SHORT, Request
 from spanwatch.io.times import EPOCH
 from spanwatch.recording import Gap, Recording, find_channel
+from spanwatch.wording import listed
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def _chosen(rates: dict[str, float], request: Request) -> list[str]:
         place = find_channel(wanted, known if "." in wanted else [name.rpartition(".")[2] for name in known])
         if place is None:
             raise InputError(
-                f"{request.name} has no channel {wanted!r}; its channels are {listed(known, 64)}."
+                f"{request.name} has no channel {wanted!r}; its channels are {listed(known, most=64)}."
             )
         names.append(known[place])
     if min(rates[name] for name in names) < 0.9999 * max(rates[name] for name in names):

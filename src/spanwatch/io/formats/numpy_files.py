@@ -90,7 +90,7 @@ def _pickled(name: str) -> InputError:
 def _archive(path: Path, name: str) -> Contents:
     import zipfile
 
-    variables, facts, has_objects = [], {}, False
+    facts, has_objects = {}, False
     with zipfile.ZipFile(path) as archive:
         limits.require_unpacked(name, sum(member.file_size for member in archive.infolist()))
         for member in archive.namelist():

@@ -11,8 +11,10 @@ import numpy as np
 import soundfile
 
 from spanwatch.io import limits
+from spanwatch.io.blocks import block_rows, held_if_small
+from spanwatch.io.channels import distinct
 from spanwatch.io.formats.riff import Wave, describe_wave
-from spanwatch.io.request import CUT_SHORT, Request, block_rows, distinct, held_if_small
+from spanwatch.io.request import CUT_SHORT, Request
 from spanwatch.recording import Recording
 
 

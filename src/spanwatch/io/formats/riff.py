@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from spanwatch.io.times import moment_of
+from spanwatch.io.times import start_in
 
 _UNKNOWN = 0xFFFFFFFF
 
@@ -55,5 +55,4 @@ def _tracks(ixml: bytes, bext: bytes) -> tuple[str, ...]:
 
 def _start(bext: bytes) -> datetime | None:
     found = re.fullmatch(r"(\d{4}).(\d\d).(\d\d)(\d\d).(\d\d).(\d\d)", bext[320:338].decode("latin-1"))
-    start = moment_of("{}-{}-{} {}:{}:{}".format(*found.groups())) if found else None
-    return start if start and start.year > 1980 else None
+    return start_in("{}-{}-{} {}:{}:{}".format(*found.groups())) if found else None

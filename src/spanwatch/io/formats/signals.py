@@ -13,11 +13,14 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.io import limits
 from spanwatch.io.axis import Axis
+from spanwatch.io.blocks import block_rows, held
+from spanwatch.io.channels import distinct
 from spanwatch.io.clock import Clock, Timing
 from spanwatch.io.formats.variables import Contents, Variable
-from spanwatch.io.request import Request, block_rows, distinct, held, listed
+from spanwatch.io.request import Request
 from spanwatch.io.units import is_temperature, split_unit, words
 from spanwatch.recording import Recording, find_channel
+from spanwatch.wording import listed
 
 Opener = Callable[[], AbstractContextManager[Contents]]
 
@@ -45,7 +48,7 @@ class _Signal:
 
 def read_signals(source: Contents | Opener, request: Request, *, are_channels: bool = False) -> Recording:
     """`source` is in memory, or opens the file afresh. With `are_channels`, every array is one channel."""
-    opener = partial(_in_memory, source) if isinstance(source, Contents) else source
+    opener: Opener = partial(nullcontext, source) if isinstance(source, Contents) else source
     with opener() as contents:
         signals = _signals(contents, request, are_channels)
         if not signals:
@@ -96,10 +99,6 @@ def _require_largest(chosen: list[_Signal], contents: Contents, name: str) -> No
                 f"{variable.path} of {name} has the shape {variable.shape}; save each run as a matrix of "
                 "samples by channels, or name another variable with --channels."
             )
-
-
-def _in_memory(contents: Contents) -> AbstractContextManager[Contents]:
-    return nullcontext(contents)
 
 
 def _signals(contents: Contents, request: Request, are_channels: bool) -> list[_Signal]:
@@ -251,7 +250,7 @@ def _named(name: str, signals: list[_Signal], likeliest: list[list[_Signal]], fi
     if group := [s for s in labelled if s.variable.parent[:-1].casefold() == wanted.casefold()]:
         return group
     known = dict.fromkeys([*names, *(signal.variable.path for signal in signals if signal.variable.path)])
-    raise InputError(f"{file} has no channel or variable {name!r}; it has {listed(list(known), 64)}.")
+    raise InputError(f"{file} has no channel or variable {name!r}; it has {listed(list(known), most=64)}.")
 
 
 def _timing(signal: _Signal, samples: int, request: Request) -> Timing:

@@ -11,11 +11,12 @@ import pyuff
 
 from spanwatch.errors import InputError
 from spanwatch.io import limits
+from spanwatch.io.channels import distinct
 from spanwatch.io.clock import tidy
 from spanwatch.io.formats.signals import read_signals
 from spanwatch.io.formats.variables import Contents, Variable
-from spanwatch.io.request import CUT_SHORT, Request, distinct
-from spanwatch.io.times import is_day_first, moment_of
+from spanwatch.io.request import CUT_SHORT, Request
+from spanwatch.io.times import start_in
 from spanwatch.io.units import size_in
 from spanwatch.recording import Recording
 
@@ -54,7 +55,7 @@ def read(path: Path, request: Request) -> Recording:
             "unit": _label(found["ordinate_axis_units_lab"])
             .replace("s\ufffd", "s²")
             .replace("\ufffdm", "µm"),
-            "start": _start(found),
+            "start": str(start_in(found["id3"]) or ""),
         }
         step = found["abscissa_inc"] * (size_in(found["abscissa_axis_units_lab"], "time") or 1.0)
         if found["abscissa_spacing"] and 1e-15 < step < 1e15:
@@ -119,8 +120,3 @@ def _names(records: list[dict[str, Any]]) -> tuple[str, ...]:
 
 def _label(text: str) -> str:
     return "" if text.strip().upper() == "NONE" else text.strip()
-
-
-def _start(found: dict[str, Any]) -> str:
-    written = found["id3"]
-    return str(moment_of(written) or "") if is_day_first([written]) else ""

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from spanwatch.io.axis import Axis, axis_of, is_ramp, is_time_name, suggests_time
+from spanwatch.io.blocks import floats
 from spanwatch.io.clock import tidy
-from spanwatch.io.request import floats
 from spanwatch.io.tables import cells
-from spanwatch.io.times import EPOCH, moment_of
+from spanwatch.io.times import EPOCH, start_in
 from spanwatch.io.units import size_in, split_unit, words
 
 _RATE = re.compile(r"(.* )?(fs|sr|srate|sfreq|fsamp\w*|sampl(e|ing)? ?(rate|freq|frequency))( hz)?")
@@ -129,8 +129,7 @@ class Contents:
             value = f"{value.astype('M8[us]')}Z"
         if seconds := _positive(value, "time"):
             return axis_of("", "s", np.array([seconds])).moment(seconds)
-        start = moment_of(text) if re.match(r"\d{4}", text := "".join(texts(value)[:1])) else None
-        return start if start and start.year > 1980 else None
+        return start_in("".join(texts(value)[:1]))
 
     def _about(self, variable: Variable, key: re.Pattern[str]) -> Any:
         """Its own attribute; or else the fact whose path is most like its own, unless two such differ."""

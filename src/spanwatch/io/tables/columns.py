@@ -10,9 +10,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from spanwatch.dsp import median
 from spanwatch.errors import InputError
 from spanwatch.io import limits
-from spanwatch.io.axis import is_ramp, is_time_name, median, suggests_time
+from spanwatch.io.axis import is_ramp, is_time_name, suggests_time
 from spanwatch.io.tables.cells import VALUES, Kind, decimal_mark, kind_of, moment, number, seconds, text_of
 from spanwatch.io.tables.layout import Layout, Row
 from spanwatch.io.times import is_day_first

@@ -14,12 +14,13 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.io import limits
-from spanwatch.io.request import CUT_SHORT, listed
+from spanwatch.io.request import CUT_SHORT
 from spanwatch.io.tables.cells import MISSING, VALUES, kind_of
 from spanwatch.io.tables.columns import Chunk, Column, parse_rows
 from spanwatch.io.tables.layout import NoTableError, Row, find_layout, spread
 from spanwatch.io.tables.table import Table
 from spanwatch.io.text import encoding_of, whole_lines
+from spanwatch.wording import listed
 
 SEPARATORS = (",", "\t", ";", "|", " ")
 
@@ -196,6 +197,7 @@ class TextTable(Table):
                 _unpadded(piece, self._separator) if self._padded else piece,
                 has_header=False,
                 separator=self._separator,
+                quote_char='"' if b'"' in piece else None,
                 schema={str(c.index): pl.Float64 if c.index in numbers else pl.String for c in self.columns},
                 columns=None if len(parsed) == len(self.columns) else sorted(parsed),
                 missing_columns="insert",

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from spanwatch.io import limits
-from spanwatch.io.request import block_rows, distinct
+from spanwatch.io.blocks import block_rows
+from spanwatch.io.channels import distinct
 from spanwatch.io.tables.columns import SHORT_MILLIS, Chunk, Column
 from spanwatch.io.tables.layout import OPENING_ROWS, Layout, NoTableError, Row
 from spanwatch.io.tables.table import Table
@@ -97,19 +98,18 @@ def _series(name: str, cells: Any) -> pl.Series:
 
 def values_of(series: Sequence[pl.Series], columns: Sequence[Column]) -> np.ndarray | None:
     """(rows, columns) as `Column.value` would give them, or None if some cell needs a closer look."""
-    values = np.empty((len(columns), len(series[0])))
-    for into, cells, column in zip(values, series, columns, strict=True):
+    parsed = {}
+    for place, (cells, column) in enumerate(zip(series, columns, strict=True)):
         numbers = _numbers(cells, column)
         if numbers is None or numbers.null_count() > cells.null_count():
             return None
-        start = 0
-        for chunk in numbers.get_chunks():
-            into[start : start + len(chunk)] = chunk.to_numpy()
-            start += len(chunk)
-    return values.T
+        parsed[str(place)] = numbers
+    return pl.DataFrame(parsed).to_numpy(writable=True)
 
 
 def _numbers(cells: pl.Series, column: Column) -> pl.Series | None:
+    if cells.dtype == pl.Float64:
+        return cells
     if cells.dtype.is_numeric() or cells.dtype == pl.Null:
         return cells.cast(pl.Float64)
     if cells.dtype == pl.String and column.kind in ("date", "clock"):

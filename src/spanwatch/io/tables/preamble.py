@@ -7,7 +7,7 @@ from datetime import datetime
 from spanwatch.io.clock import tidy
 from spanwatch.io.tables.cells import number, text_of
 from spanwatch.io.tables.layout import Layout, Row
-from spanwatch.io.times import is_day_first, moment_of
+from spanwatch.io.times import start_in
 from spanwatch.io.units import is_unit, size_in
 
 _RATE = (
@@ -77,7 +77,4 @@ def stated_start(rows: Sequence[Row]) -> datetime | None:
             elif re.match(r"\d+[-/. ]\w+[-/. ]\d", value):
                 day, clock = (value.replace("\t", " "), "") if ":" in value else (value, clock)
     text = f"{day} {clock}"
-    if ":" not in text or (day_first := is_day_first([text])) is None:
-        return None
-    start = moment_of(text, day_first=day_first)
-    return start if start and start.year > 1980 else None
+    return start_in(text) if ":" in text else None

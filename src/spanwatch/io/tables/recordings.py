@@ -12,8 +12,10 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.io import limits
+from spanwatch.io.blocks import held
+from spanwatch.io.channels import distinct
 from spanwatch.io.clock import Clock, Timing
-from spanwatch.io.request import Request, distinct, held, listed
+from spanwatch.io.request import Request
 from spanwatch.io.tables import labview
 from spanwatch.io.tables.columns import Chunk, Column, require_wide
 from spanwatch.io.tables.layout import NoTableError, Row
@@ -22,6 +24,7 @@ from spanwatch.io.tables.table import Table
 from spanwatch.io.tables.timebase import Timebase, timebases
 from spanwatch.io.units import size_in, words
 from spanwatch.recording import Recording, find_channel
+from spanwatch.wording import listed
 
 _LABELS = {"file", "group", "state", "start", "start_s", "segment", "locations", "label", "class", "id"}
 
@@ -169,7 +172,7 @@ def _channels(table: Table, request: Request) -> tuple[list[Column], list[str]]:
                 find_channel(wanted.replace("[", "(").replace("]", ")"), headed) if place is None else place
             )
             if place is None:
-                known = listed(names[: len(usual)], 64)
+                known = listed(names[: len(usual)], most=64)
                 raise InputError(f"{request.name} has no channel {wanted!r}; its channels are {known}.")
             places.append(place)
         usual, names = [columns[place] for place in places], [names[place] for place in places]

@@ -9,10 +9,11 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from spanwatch.errors import InputError
 from spanwatch.io import limits
-from spanwatch.io.request import Request, listed
+from spanwatch.io.request import Request
 from spanwatch.io.tables.layout import NoTableError, Row
 from spanwatch.io.tables.table import RowTable
 from spanwatch.recording import find_channel
+from spanwatch.wording import listed
 
 
 def sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:
