@@ -84,6 +84,8 @@ def _power(sounds: np.ndarray, bins: int | None = None) -> np.ndarray:
 
 def _dullness(sounds: np.ndarray, rate_hz: float, top_hz: float) -> np.ndarray:
     """(2, hits, samples) of hits and their backgrounds -> (hits,) in dB."""
+    if sounds.shape[-1] < 2 * ATTACK_S * rate_hz:  # nothing of the ringing was kept
+        return np.zeros(sounds.shape[1], np.float32)
     energies = []
     for start_s, end_s in ((0, ATTACK_S), (ATTACK_S, RING_S)):
         part = sounds[..., round(start_s * rate_hz) : round(end_s * rate_hz)]

@@ -11,10 +11,11 @@ from spanwatch.model.conditions import has_temperature
 from spanwatch.model.description import Description
 from spanwatch.model.fitting import model_of_health, model_of_states
 from spanwatch.model.holdout import calibration_units, group_unit, grouped, in_time_order
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.intake import MOST_RECORDINGS, named_apart, refuse_mostly_broken
 from spanwatch.model.options import Learning, LearningOptions, Recipe, sort_options
 from spanwatch.model.pipeline import Pipeline
-from spanwatch.model.planning import Inputs, plan, spread_order
+from spanwatch.model.planning import plan, spread_order
 from spanwatch.model.scorecard import Evaluation, Prediction, scorecards
 from spanwatch.model.settings import method_names
 from spanwatch.model.splits import Split, splits_of

@@ -8,9 +8,10 @@ from spanwatch import parallel
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
 from spanwatch.model.fitting import fit
+from spanwatch.model.inputs import Inputs
 from spanwatch.model.model import Model
 from spanwatch.model.options import LearningOptions, sort_options
-from spanwatch.model.planning import Inputs, plan
+from spanwatch.model.planning import plan
 from spanwatch.model.settings import settings_of
 from spanwatch.model.survey_ranking import TYPICAL, compare, refuse_few
 from spanwatch.results import SurveyResult

@@ -13,8 +13,8 @@ from spanwatch.model.detector import Judge, with_conditions
 from spanwatch.model.holdout import Folds, Learner
 from spanwatch.model.method import Assessment
 from spanwatch.model.pipeline import Pipeline
-from spanwatch.model.summary import percent
 from spanwatch.results import SurveyResult
+from spanwatch.wording import percent
 
 TYPICAL, UNUSUAL, INCONCLUSIVE = "typical", "unusual", "inconclusive"
 FEWEST_STRUCTURES = 5

@@ -67,7 +67,7 @@ class AutoSound(Method):
         for example in examples:
             with suppress(InputError):
                 cuts.append(next(cut_hits(example, length_s=_WINDOW_S)))
-        spectra = [_spectra(cut, widest_band(rate_hz), _BANDS_TO_PLAN) for cut in cuts]
+        spectra = [_spectra(cut, _WINDOW_S, widest_band(rate_hz), _BANDS_TO_PLAN) for cut in cuts]
         band = self.band or ringing_band(spectra, rate_hz=rate_hz)
         return replace(self, window=self.window or _window_s(cuts), band=band)
 
@@ -75,7 +75,7 @@ class AutoSound(Method):
         return cut_hits(recording, length_s=self._window_s)
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:
-        spectra = _spectra(cut, self._band_hz, self.bands)
+        spectra = _spectra(cut, self._window_s, self._band_hz, self.bands)
         features = np.column_stack([spectra.levels_db, spectra.dullness_db])
         return Hits(features, spectra.noise_db, spectra.whole, spectra.clipped)._asdict()
 
@@ -113,7 +113,13 @@ def _window_s(cuts: Sequence[Cut]) -> float:
     return float(np.clip(np.round(np.median(heard_s or [_WINDOW_S]), 2), RING_S, _WINDOW_S))
 
 
-def _spectra(cut: Cut, band_hz: tuple[float, float], bands: int) -> HitSpectra:
+def _spectra(cut: Cut, window_s: float, band_hz: tuple[float, float], bands: int) -> HitSpectra:
+    """Of `window_s` at most: a method that this one guards may cut longer hits."""
     assert cut.background is not None and cut.heard is not None
-    hits = cut.samples[:, 0]
-    return hit_spectra(hits, cut.background, cut.heard, rate_hz=cut.rate_hz, band_hz=band_hz, bands=bands)
+    length = round(window_s * cut.rate_hz)
+    hits, background, heard = (
+        cut.samples[:, 0, :length],
+        cut.background[:, -length:],
+        cut.heard.clip(0, length),
+    )
+    return hit_spectra(hits, background, heard, rate_hz=cut.rate_hz, band_hz=band_hz, bands=bands)

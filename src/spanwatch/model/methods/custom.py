@@ -15,10 +15,11 @@ from spanwatch.model.classes import TrainedClass, diagnosis_from, learn_classes
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Assessment, Diagnoser, Diagnosis, Method, Scorer
+from spanwatch.model.methods.guard import Guard, beside_default, usable_features, usable_rows
+from spanwatch.model.methods.paper_boundary import PaperMethod
 from spanwatch.model.states import learn_states
 from spanwatch.recording import Recording
-from spanwatch.results import Fault
-from spanwatch.segment.cut import FAULT_KINDS, Cut
+from spanwatch.segment.cut import Cut
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,9 @@ class Custom(Method):
         return replace(self, base=self.base.planned(layout, examples))
 
     def tuned(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Self:
-        return (
-            self
-            if self.estimator is not None
-            else replace(self, base=self.base.tuned(baseline, layout, seed))
-        )
+        if self.estimator is not None:
+            return self
+        return replace(self, base=self.base.tuned(baseline, layout, seed))
 
     def for_baseline(self) -> Method:
         """A classifier cannot learn from health alone, so beside one the default scorer does."""
@@ -69,39 +68,36 @@ class Custom(Method):
         if function is None:
             return self.base.describe(cut)
         rate = {"rate_hz": cut.rate_hz} if _takes_rate(function) else {}
-        segments = cut.samples[:, 0] if cut.background is not None or cut.heard is not None else cut.samples
+        segments = cut.samples[:, 0] if cut.heard is not None else cut.samples
         segments = segments[..., 0] if cut.samples.shape[-1] == 1 else segments
         vectors = [np.ravel(function(segment.astype(float), **rate)) for segment in segments]
         if len({len(vector) for vector in vectors}) > 1:
             raise SettingError("The feature function returns vectors of different lengths; make them equal.")
         rows = np.array(vectors, dtype=float)
-        return {"features": np.where(np.isfinite(rows), rows, np.nan)}
+        return beside_default(np.where(np.isfinite(rows), rows, np.nan), self._default, cut)
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
         return () if self.feature_function else self.base.feature_names(layout)
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
-        if self.estimator is None and (self.feature_function is None or self.base.name == "paper"):
+        if self.estimator is None and (self.feature_function is None or isinstance(self.base, PaperMethod)):
             return self.base.learn(baseline, layout, seed)
-        rows = np.concatenate([one.features[_sound_rows(one)] for one in baseline])
+        rows = usable_features(baseline)
         if not rows.size:
             raise InputError("No healthy segment has sound sensors and finite features; check both.")
-        if self.estimator is None:
-            from sklearn.covariance import LedoitWolf
-            from sklearn.pipeline import make_pipeline
-            from sklearn.preprocessing import StandardScaler
-
-            return EstimatorScorer.learn(make_pipeline(StandardScaler(), LedoitWolf()), rows, layout, seed)
-        return EstimatorScorer.learn(self.estimator, rows, layout, seed)
+        estimator = _mahalanobis() if self.estimator is None else self.estimator
+        return EstimatorScorer.learn(
+            estimator, rows, Guard.learn(self._default, baseline, layout, seed), seed
+        )
 
     def learn_states(self, labelled: Sequence[Description], layout: Layout, seed: int) -> Diagnoser:
         if self.estimator is not None:
             return EstimatorDiagnoser.learn(self.estimator, labelled, seed)
-        return (
-            self.base.learn_states(labelled, layout, seed)
-            if self.base.name == "paper"
-            else learn_states(labelled, seed)
-        )
+        return self.base.learn_states(labelled, layout, seed)
+
+    @property
+    def _default(self) -> Method | None:
+        return self.base.default if isinstance(self.base, PaperMethod) else self.base
 
 
 @dataclass(frozen=True)
@@ -111,10 +107,10 @@ class EstimatorScorer(Scorer):
     estimator: Any
     centre: float
     spread: float
-    channels: tuple[str, ...]
+    guard: Guard
 
     @classmethod
-    def learn(cls, estimator: Any, rows: np.ndarray, layout: Layout, seed: int) -> "EstimatorScorer":
+    def learn(cls, estimator: Any, rows: np.ndarray, guard: Guard, seed: int) -> "EstimatorScorer":
         from sklearn.base import is_classifier
 
         if is_classifier(estimator):
@@ -123,23 +119,16 @@ class EstimatorScorer(Scorer):
             )
         fitted = _fresh(estimator, seed).fit(rows)
         values = _abnormality(fitted, rows)
-        return cls(fitted, float(np.median(values)), float(np.std(values)) or 1.0, layout.channels)
+        return cls(fitted, float(np.median(values)), float(np.std(values)) or 1.0, guard)
 
     def assess(self, description: Description) -> Assessment:
-        sound, scores = _sound_rows(description), np.full(len(description), np.nan)
-        if not sound.any():
-            codes = description.arrays.get("faults", np.zeros((1, 0), dtype=int)).max(axis=0)
-            faults = tuple(
-                Fault(name, FAULT_KINDS[code])
-                for name, code in zip(self.channels, codes, strict=False)
-                if code
-            )
-            return Assessment(
-                scores, np.nan, faults, unjudged="No segment has sound sensors and finite features."
-            )
-        values = _abnormality(self.estimator, description.features[sound])
-        scores[sound] = np.arcsinh((values - self.centre) / self.spread)
-        return Assessment(scores, float(scores[sound].mean()))
+        screening, scores = self.guard.screen(description), np.full(len(description), np.nan)
+        if screening.unjudged:
+            return Assessment(scores, np.nan, screening.faults, unjudged=screening.unjudged)
+        values = _abnormality(self.estimator, description.features[screening.usable])
+        scores[screening.usable] = np.arcsinh((values - self.centre) / self.spread)
+        score = float(np.nanmean(scores))
+        return Assessment(scores, score, screening.faults, screening.notes, doubt=screening.doubt)
 
 
 @dataclass(frozen=True)
@@ -163,7 +152,7 @@ class EstimatorDiagnoser(Diagnoser):
         folds = stratified_folds(truth, numbered([one.group for one in labelled]))
 
         def fitted(members: np.ndarray) -> Any:
-            rows = [labelled[k].features[_sound_rows(labelled[k])] for k in members]
+            rows = [labelled[k].features[usable_rows(labelled[k])] for k in members]
             return _fresh(estimator, seed).fit(
                 np.concatenate(rows), np.repeat(truth[members], [len(own) for own in rows])
             )
@@ -204,9 +193,13 @@ def _takes_rate(function: Callable[..., Any]) -> bool:
         return False
 
 
-def _sound_rows(description: Description) -> np.ndarray:
-    sound = np.isfinite(description.features).all(axis=1)
-    return sound & ~description.arrays["faults"].any(axis=1) if "faults" in description.arrays else sound
+def _mahalanobis() -> Any:
+    """The detector for a user's own features."""
+    from sklearn.covariance import LedoitWolf
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    return make_pipeline(StandardScaler(), LedoitWolf())
 
 
 def _fresh(estimator: Any, seed: int) -> Any:

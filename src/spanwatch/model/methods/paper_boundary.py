@@ -8,12 +8,13 @@ import numpy as np
 
 from spanwatch.errors import InputError, SettingError
 from spanwatch.learn.projection import Projection, learn_projection
+from spanwatch.learn.sampling import evenly
 from spanwatch.learn.sphere import Sphere
 from spanwatch.learn.tuning import check_tuner, tune
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Assessment, Method, Scorer
-from spanwatch.model.methods.paper_screening import Screening, usable_features
+from spanwatch.model.methods.guard import Guard, usable_features
 
 # Tuning, and the points kept for charts, use at most this many segments, spread evenly over the baseline.
 MOST_POINTS = 2000
@@ -35,20 +36,24 @@ class BoundaryScorer(Scorer):
     points: np.ndarray
     usual: np.ndarray
     feature_names: tuple[str, ...]
-    channels: tuple[str, ...]
+    guard: Guard
     tuner: str
     cost: float
     convergence: tuple[float, ...]
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.guard.channels
 
     def own_threshold(self) -> float:
         return float(np.sqrt(self.sphere.radius**2 + _SLACK))
 
     def assess(self, description: Description) -> Assessment:
-        screening = Screening.of(description, self.channels)
+        screening = self.guard.screen(description)
         scores = np.full(len(description), np.nan)
         if screening.unjudged:
             return Assessment(scores, np.nan, screening.faults, unjudged=screening.unjudged)
-        distances = self.sphere.distance(self.projection.apply(description.features[screening.usable]))
+        distances = self._distances(description.features[screening.usable])
         scores[screening.usable] = distances
         outside = np.count_nonzero(distances > self.own_threshold())
         tie = "Half of the segments lie outside the healthy boundary and half inside; record more."
@@ -65,7 +70,7 @@ class BoundaryScorer(Scorer):
         features = usable_features([description])
         if not len(features):
             return ()
-        outside = np.count_nonzero(self.assess(description).scores > self.own_threshold())
+        outside = np.count_nonzero(self._distances(features) > self.own_threshold())
         seen, usual = features.mean(axis=0), self.usual[1]
         moved = (
             f"{self.feature_names[column]} {seen[column]:.3f} against {usual[column]:.3f}"
@@ -76,6 +81,9 @@ class BoundaryScorer(Scorer):
             f"Furthest from the baseline's mean: {'; '.join(moved)}.",
         )
 
+    def _distances(self, features: np.ndarray) -> np.ndarray:
+        return self.sphere.distance(self.projection.apply(features))
+
 
 @dataclass(frozen=True)
 class PaperMethod(Method):
@@ -83,7 +91,7 @@ class PaperMethod(Method):
 
     `components` is how many principal components the SVDD sees. `tuner` searches for whichever of `cost` and
     `gamma` is left open, in `budget` evaluations; `none` takes the paper's untuned values. `trees` is the
-    number of bagged trees that name a state.
+    number of bagged trees that name a state. `default` is the default method, for the `Guard`.
     """
 
     name: ClassVar[str] = "paper"
@@ -94,6 +102,7 @@ class PaperMethod(Method):
     budget: int | None = None
     trees: int = 50
     convergence: tuple[float, ...] = field(default=(), metadata={"setting": False})
+    default: Method | None = field(default=None, metadata={"setting": False})
 
     def __post_init__(self) -> None:
         check_tuner(self.tuner)
@@ -144,7 +153,7 @@ class PaperMethod(Method):
             points=_thinned(points),
             usual=np.array([low, projection.mean, high]),
             feature_names=tuple(self.feature_names(layout)),
-            channels=layout.channels,
+            guard=Guard.learn(self.default, baseline, layout, seed),
             tuner=self.tuner,
             cost=self.cost,
             convergence=self.convergence,
@@ -152,4 +161,4 @@ class PaperMethod(Method):
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).round().astype(int)]
+    return rows[evenly(len(rows), MOST_POINTS)]

@@ -11,6 +11,8 @@ from spanwatch.errors import SettingError
 from spanwatch.features.wavelet_packet import check_wavelet, wavelet_packet_energy
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
+from spanwatch.model.methods.auto_sound import AutoSound
+from spanwatch.model.methods.guard import beside_default
 from spanwatch.model.methods.paper_boundary import PaperMethod
 from spanwatch.model.methods.paper_states import PaperDiagnoser, learn_diagnoser
 from spanwatch.recording import Recording
@@ -50,14 +52,16 @@ class PaperSound(PaperMethod):
                 f"A window of {window:g} s holds fewer samples than level {self.level} has bands; "
                 "set a longer window or a lower level."
             )
-        return replace(self, window=window, rate_hz=layout.rate_hz)
+        default = AutoSound().planned(layout, examples)
+        return replace(self, window=window, rate_hz=layout.rate_hz, default=default)
 
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
         assert self.window
         return cut_hits(recording, length_s=self.window)
 
     def describe(self, cut: Cut) -> dict[str, np.ndarray]:
-        return {"features": wavelet_packet_energy(cut.samples[:, 0], self.wavelet, self.level)}
+        shares = wavelet_packet_energy(cut.samples[:, 0], self.wavelet, self.level)
+        return beside_default(shares, self.default, cut)
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
         assert layout.rate_hz

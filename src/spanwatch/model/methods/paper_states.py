@@ -11,7 +11,7 @@ from spanwatch.learn.perceptron import Perceptron
 from spanwatch.learn.projection import Projection, learn_projection
 from spanwatch.model.description import Description
 from spanwatch.model.method import Diagnoser, Diagnosis
-from spanwatch.model.methods.paper_screening import Screening, usable_features, usable_rows
+from spanwatch.model.methods.guard import Guard, usable_features, usable_rows
 from spanwatch.results import HEALTHY_STATE, Location
 
 # The network's work grows with the square of its inputs. Past twelve channels' pairs, it is given this many
@@ -62,7 +62,7 @@ class PaperDiagnoser(Diagnoser):
         return np.where(evidence > 0.5, named, HEALTHY_STATE), evidence
 
     def diagnose(self, description: Description) -> Diagnosis:
-        screening = Screening.of(description, self.channels)
+        screening = Guard(self.channels).screen(description)
         scores, states = np.full(len(description), np.nan), np.full(len(description), None)
         if screening.unjudged:
             return Diagnosis(None, None, scores, tuple(states), reasons=(screening.unjudged,))

@@ -11,6 +11,8 @@ from spanwatch.errors import InputError, SettingError
 from spanwatch.features.correlation import check_spectrum, spectral_correlation
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
+from spanwatch.model.methods.auto_vibration import AutoVibration
+from spanwatch.model.methods.guard import beside_default
 from spanwatch.model.methods.paper_boundary import PaperMethod
 from spanwatch.model.methods.paper_states import Network, PaperDiagnoser, learn_diagnoser
 from spanwatch.recording import Recording
@@ -57,7 +59,12 @@ class PaperVibration(PaperMethod):
                 f"{examples[0].name} gives only the channel {layout.channels[0]}, and spectral correlation "
                 "needs two or more; add a channel, or use --method auto."
             )
-        return replace(self, window=self.window or default_window_s(examples), rate_hz=layout.rate_hz)
+        window = self.window or default_window_s(examples)
+        try:
+            default = AutoVibration(window=window, band=self.band).planned(layout, examples)
+        except SettingError:  # A band may suit correlation and be too narrow to divide.
+            default = AutoVibration(window=window).planned(layout, examples)
+        return replace(self, window=window, rate_hz=layout.rate_hz, default=default)
 
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
         assert self.window
@@ -67,7 +74,7 @@ class PaperVibration(PaperMethod):
         pairs = spectral_correlation(
             cut.samples, spectrum=self.spectrum, band_hz=self.band, rate_hz=cut.rate_hz
         )
-        return {"features": pairs}
+        return beside_default(pairs, self.default, cut)
 
     def feature_names(self, layout: Layout) -> Sequence[str]:
         return [f"correlation of {first} and {second}" for first, second in combinations(layout.channels, 2)]

@@ -1,0 +1,129 @@
+"""Keeps what cannot be judged away from the published methods and from users' own stages.
+
+These allow for no noise, clipping or lost channel, so the default method listens beside them.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.learn.hearing import HealthyHits
+from spanwatch.model.description import Description
+from spanwatch.model.layout import Layout
+from spanwatch.model.method import Method, Scorer
+from spanwatch.model.methods.auto_sound import AutoSound
+from spanwatch.model.methods.auto_sound_guard import can_be_cleared, drowned, hits_of, obstacle
+from spanwatch.results import Fault
+from spanwatch.segment.cut import FAULT_KINDS, Cut
+from spanwatch.segment.sensors import MIS_SCALED
+from spanwatch.stored import Stored
+
+_DEFAULT_FEATURES = "default_features"
+_NEEDS_ALL = "and this method needs every channel; check the sensors."
+
+
+@dataclass(frozen=True)
+class Screening:
+    """`usable` has one flag for each segment. The rest are as in `Assessment`."""
+
+    usable: np.ndarray
+    faults: tuple[Fault, ...] = ()
+    notes: tuple[str, ...] = ()
+    unjudged: str | None = None
+    doubt: str | None = None
+
+
+@dataclass(frozen=True)
+class Guard(Stored):
+    """What the default method learnt of the baseline: its `hits`, or its scorer of `vibration`.
+
+    With neither, it knows only the faults that show without a baseline.
+    """
+
+    channels: tuple[str, ...]
+    hits: HealthyHits | None = None
+    vibration: Scorer | None = None
+
+    @classmethod
+    def learn(
+        cls, default: Method | None, baseline: Sequence[Description], layout: Layout, seed: int
+    ) -> "Guard":
+        """`baseline` was described with `beside_default`, or by `default` itself."""
+        baseline = [_as_default(one) for one in baseline]
+        if isinstance(default, AutoSound):
+            return cls(layout.channels, hits=default.healthy_hits(baseline))
+        if default and layout.kind == "vibration":
+            with suppress(InputError):  # Other features may serve where the default finds no structure.
+                scorer = default.tuned(baseline, layout, seed).learn(baseline, layout, seed)
+                return cls(layout.channels, vibration=scorer)
+        return cls(layout.channels)
+
+    def screen(self, description: Description) -> Screening:
+        """Sets aside each segment with a faulty channel, and says why if the whole cannot be judged."""
+        screening = _by_segment(description, self.channels)
+        if screening.unjudged:
+            return screening
+        if self.hits:
+            hearing = self.hits.hear(hits_of(_as_default(description)))
+            why = obstacle(self.hits, hearing) or (None if can_be_cleared(hearing) else drowned(hearing))
+            return replace(screening, unjudged=why)
+        if self.vibration:
+            seen = self.vibration.assess(_as_default(description).take(screening.usable))
+            # A channel's gain moves no correlation, and may be just what a user's own features measure.
+            if faults := tuple(fault for fault in seen.faults if fault.kind != FAULT_KINDS[MIS_SCALED]):
+                why = f"In this recording {_named(faults)}, {_NEEDS_ALL}"
+                return Screening(screening.usable, tuple(dict.fromkeys(screening.faults + faults)), (), why)
+            return replace(screening, unjudged=seen.doubt)
+        return screening
+
+
+def beside_default(features: np.ndarray, default: Method | None, cut: Cut) -> dict[str, np.ndarray]:
+    """The arrays of a method that has these `features`, with those that its `Guard` needs."""
+    if default is None:
+        return {"features": features}
+    arrays = default.describe(cut)
+    return arrays | {"features": features, _DEFAULT_FEATURES: arrays["features"]}
+
+
+def usable_rows(description: Description) -> np.ndarray:
+    """Flags the segments whose features are all known and whose sensors are all sound."""
+    usable = np.isfinite(description.features).all(axis=1)
+    if "faults" in description.arrays:
+        usable &= ~description.arrays["faults"].any(axis=1)
+    return usable
+
+
+def usable_features(descriptions: Sequence[Description]) -> np.ndarray:
+    """The (segments, features) of all usable segments."""
+    return np.concatenate([one.features[usable_rows(one)] for one in descriptions], dtype=np.float64)
+
+
+def _as_default(description: Description) -> Description:
+    return description.with_features(description.arrays.get(_DEFAULT_FEATURES, description.features))
+
+
+def _by_segment(description: Description, channels: Sequence[str]) -> Screening:
+    usable = usable_rows(description)
+    if usable.all():
+        return Screening(usable)
+    codes = description.arrays.get("faults", np.zeros((0, len(channels)), int))
+    faults = tuple(
+        Fault(channel, FAULT_KINDS[np.bincount(column[column > 0]).argmax()])
+        for channel, column in zip(channels, codes.T, strict=True)
+        if column.any()
+    )
+    lost = np.count_nonzero(~usable)
+    cause = f"{_named(faults)}, {_NEEDS_ALL}" if faults else "a feature has no value."
+    said = f"In {lost} of {len(usable)} segments {cause}"
+    if not usable.any():
+        return Screening(usable, faults, unjudged=said)
+    if 2 * lost > len(usable):
+        return Screening(usable, faults, doubt=said)
+    return Screening(usable, faults, (said,))
+
+
+def _named(faults: Sequence[Fault]) -> str:
+    return " and ".join(f"{fault.channel} is {fault.kind}" for fault in faults)
