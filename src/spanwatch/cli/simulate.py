@@ -10,10 +10,11 @@ examples:
 import argparse
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spanwatch.cli import options
 from spanwatch.errors import SettingError
+from spanwatch.wording import counted
 
 if TYPE_CHECKING:
     from spanwatch.io.entry import Entry
@@ -87,22 +88,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dataclasses import replace
-    from datetime import timedelta
-
     from spanwatch.cli.printing import say
+    from spanwatch.experiments.simulate import beam_rig, hourly
     from spanwatch.experiments.simulate_files import STRUCTURE, write_simulation
 
-    rig = _rig(args) if args.subject == "beam" else None
+    rig = None
+    if args.subject == "beam":
+        changes = _given(noise_m_s2=args.noise, rate_hz=args.rate, freezing_gain=args.freezing)
+        rig = beam_rig(args.structure, **changes)
     entries = _beam_entries(args, rig) if rig else _joint_entries(args)
     if args.start:
         from spanwatch.io import localise, parse_time
 
-        start = localise(parse_time(args.start, where="--start"), None, "--start")
-        entries = [replace(entry, time=start + timedelta(hours=hour)) for hour, entry in enumerate(entries)]
+        entries = hourly(entries, localise(parse_time(args.start, where="--start"), None, "--start"))
     manifest = write_simulation(entries, args.output, rig=rig, jobs=args.jobs)
     states = dict.fromkeys(str(entry.state) for entry in entries)
-    say(f"Wrote {len(entries)} simulated recordings ({', '.join(states)}), listed in {manifest}.")
+    say(f"Wrote {counted(len(entries), 'simulated recording')} ({', '.join(states)}), listed in {manifest}.")
     if rig:
         say(f"The beam and its sensors, for --structure, are in {manifest.with_name(STRUCTURE)}.")
     return 0
@@ -115,45 +116,32 @@ def _joint_entries(args: argparse.Namespace) -> list["Entry"]:
         raise SettingError("--hits is for a hammer and --duration is for --traffic; give the one that fits.")
     if not args.healthy + args.severed:
         raise SettingError("--healthy and --severed are both 0; ask for at least one recording.")
-    given = {"hits": args.hits, "duration_s": args.duration, "gaps_mm": args.gap, "noise_db": args.noise}
     make: Callable[..., list[Entry]] = traffic_entries if args.traffic else tap_entries
     return make(
         healthy=args.healthy,
         severed=args.severed,
         specimen=None if args.many_joints else 0,
         seed=args.seed,
-        **{name: value for name, value in given.items() if value is not None},
+        **_given(hits=args.hits, duration_s=args.duration, gaps_mm=args.gap, noise_db=args.noise),
     )
 
 
-def _rig(args: argparse.Namespace) -> "Rig":
-    from dataclasses import replace
-
-    from spanwatch.locate import read_structure
-    from spanwatch.mechanics.rig import Rig
-
-    rig = Rig()
-    if args.structure:
-        beam = read_structure(args.structure)
-        rig = Rig.like_paper(beam.spans_m, beam.sensors, beam.width_m, beam.height_m)
-    given = {"noise_m_s2": args.noise, "rate_hz": args.rate, "freezing_gain": args.freezing}
-    return replace(rig, **{name: value for name, value in given.items() if value is not None})
-
-
 def _beam_entries(args: argparse.Namespace, rig: "Rig") -> list["Entry"]:
-    from dataclasses import replace
-
     from spanwatch.experiments.simulate import beam_entries, beam_states
 
-    entries = beam_entries(
+    return beam_entries(
         rig,
         beam_states(rig, names=args.states, cuts=args.cut),
         runs=args.runs,
         duration_s=args.duration,
         temperatures_c=args.temperature,
+        file_format=args.format,
         seed=args.seed,
     )
-    return [replace(entry, file=entry.file.removesuffix("parquet") + args.format) for entry in entries]
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _number(kind: type, lowest: float, highest: float) -> Callable[[str], float]:

@@ -1,6 +1,5 @@
 """Writing into a user's folder without ever replacing what the user put there."""
 
-import hashlib
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from spanwatch.errors import InputError
+from spanwatch.io import sha256_of
 
 _LEDGER = ".spanwatch-made"
 _HEADER = "spanwatch-made 1"
@@ -38,7 +38,7 @@ def replacing(folder: str | os.PathLike[str], names: Sequence[str]) -> Iterator[
         for parent in {(drafts / name).parent for name in names}:
             parent.mkdir(parents=True, exist_ok=True)
         yield drafts
-        lines = [_HEADER, *(f"{_hash(drafts / name)} {name}" for name in names)]
+        lines = [_HEADER, *(f"{sha256_of(drafts / name)} {name}" for name in names)]
         for name in earlier:
             (folder / name).unlink(missing_ok=True)
         (folder / _LEDGER).write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -57,10 +57,5 @@ def _unchanged(folder: Path) -> set[str]:
         for digest, _, name in (line.partition(" ") for line in lines[1:])
         if (path := folder / name).is_file()
         and path.resolve().is_relative_to(folder.resolve())
-        and _hash(path) == digest
+        and sha256_of(path) == digest
     }
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

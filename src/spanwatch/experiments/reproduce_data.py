@@ -10,10 +10,12 @@ from spanwatch import parallel
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
 from spanwatch.model.description import Description
+from spanwatch.model.inputs import Inputs
+from spanwatch.model.methods.paper_boundary import PaperMethod
 from spanwatch.model.model import Model
 from spanwatch.model.options import Learning, Reading, Recipe
 from spanwatch.model.pipeline import Describer, Pipeline
-from spanwatch.model.planning import Inputs, plan
+from spanwatch.model.planning import plan
 from spanwatch.results import Result
 
 
@@ -54,12 +56,22 @@ class Described:
 def describe(entries: Sequence[Entry], recipes: Sequence[Recipe], *, jobs: int | None) -> list[Described]:
     """One `Described` for each recipe."""
     inputs = Inputs(entries, Reading())
-    describers = [inputs.describer(plan(inputs, Learning(), recipe)) for recipe in recipes]
+    describers = [inputs.describer(_as_published(plan(inputs, Learning(), recipe))) for recipe in recipes]
     found = list(parallel.map(partial(_describe_one, describers), entries, jobs=jobs, progress="Simulating"))
     return [
         Described(recipe, describer.pipeline, descriptions)
         for recipe, describer, descriptions in zip(recipes, describers, zip(*found, strict=True), strict=True)
     ]
+
+
+def _as_published(pipeline: Pipeline) -> Pipeline:
+    """A paper's recipe alone, without the guard against bad recordings that models add to it."""
+    method = pipeline.method
+    return (
+        replace(pipeline, method=replace(method, default=None))
+        if isinstance(method, PaperMethod)
+        else pipeline
+    )
 
 
 def _describe_one(describers: Sequence[Describer], entry: Entry) -> list[Description]:

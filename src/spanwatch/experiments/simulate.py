@@ -1,10 +1,15 @@
 """Simulated data sets, as entries that `fit`, `train`, `check` and `evaluate` take with no files."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from spanwatch import locate
 from spanwatch.errors import SettingError
 from spanwatch.io.entry import Entry
 from spanwatch.mechanics.crossing import simulate_beam
@@ -16,6 +21,14 @@ from spanwatch.recording import Recording
 from spanwatch.results import HEALTHY_STATE
 
 SEVERED_STATE = "severed"
+
+
+def beam_rig(structure: str | os.PathLike[str] | None = None, **changes: Any) -> Rig:
+    """The paper's rig, or one like it for the beam in a `structure` file. `changes` are fields of `Rig`."""
+    if structure is None:
+        return Rig(**changes)
+    beam = locate.read_structure(structure)
+    return replace(Rig.like_paper(beam.spans_m, beam.sensors, beam.width_m, beam.height_m), **changes)
 
 
 def beam_states(
@@ -41,12 +54,14 @@ def beam_entries(
     runs: int = 16,
     duration_s: float | None = None,
     temperatures_c: tuple[float, float] | None = None,
+    file_format: str = "parquet",
     seed: int = 0,
 ) -> list[Entry]:
     """`runs` recordings of each state, at speeds spread evenly over the rig's range, each speed a group.
 
     By default they are the paper's rig, twelve states and sixteen speeds. Each recording draws its own
     temperature from `temperatures_c`, where that is given. The default duration is 80,000 samples.
+    `file_format` is "parquet" or "csv", for `write_simulation`.
     """
     rig = rig or Rig()
     duration_s = 80_000 / rig.rate_hz if duration_s is None else duration_s
@@ -59,7 +74,7 @@ def beam_entries(
             deepest[sensor] = max(float(cut.depth_mm), deepest.get(sensor, 0))
         for run, speed in enumerate(np.linspace(*rig.speed_range_m_s, runs)):
             group, own_seed = f"V{_numbered(run, runs)}", _seed(seed, state, run)
-            file = f"{state}/{state}-{group}.parquet"
+            file = f"{state}/{state}-{group}.{file_format}"
             conditions = {"temperature": _drawn(temperatures_c, own_seed)} if temperatures_c else {}
             source = partial(
                 simulate_beam,
@@ -110,6 +125,11 @@ def traffic_entries(
     """Continuous recordings of vehicles crossing; the options are those of `tap_entries`."""
     sound = partial(simulate_traffic, duration_s=duration_s, noise_db=noise_db)
     return _joint_entries(sound, healthy, severed, gaps_mm, specimen, seed)
+
+
+def hourly(entries: Sequence[Entry], start: datetime) -> list[Entry]:
+    """The entries, timed an hour apart from `start`, which has a time zone."""
+    return [replace(entry, time=start + timedelta(hours=hour)) for hour, entry in enumerate(entries)]
 
 
 def _joint_entries(

@@ -48,7 +48,7 @@ def _write(folder: Path, entry: Entry) -> None:
 def _write_sound(recording: Recording, path: Path) -> None:
     import soundfile
 
-    rate_hz = round(recording.rate_hz or 0)
+    rate_hz = round(recording.required_rate_hz())
     container = "WAV" if recording.samples < 2**30 else "RF64"
     with (
         path.open("wb") as file,
@@ -68,7 +68,7 @@ def _write_vibration(recording: Recording, path: Path) -> None:
     def frames(*_: object) -> Iterator[pl.DataFrame]:
         done = 0
         for block in recording.blocks():
-            times = np.arange(done, done + len(block)) / (recording.rate_hz or 1)
+            times = np.arange(done, done + len(block)) / recording.required_rate_hz()
             logged = np.round(np.ascontiguousarray(block.T) / _STEP_M_S2) * _STEP_M_S2
             yield pl.DataFrame([times, *logged], schema=schema, orient="col")
             done += len(block)

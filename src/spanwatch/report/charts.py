@@ -11,6 +11,7 @@ import numpy as np
 Trace = dict[str, Any]
 
 INK, GREY = "#1b2430", "#66707c"
+SCORE_AXIS = "Score (no unit)"
 HIDDEN_AXIS = {"visible": False, "fixedrange": True}
 LOG_AXIS = {"type": "log", "dtick": "D2", "exponentformat": "none", "minorloglabels": "complete"}
 _NARROW = 15
@@ -115,7 +116,9 @@ def points(x: Any, y: Any, name: str, *, style: int | None = None, labels: Itera
     """With no `style`, `name` is a status and gives its own marker. `labels` show on hovering."""
     tone = tone_of(name)
     colour, symbol = (
-        (tone.colour, tone.symbol) if style is None else (_COLOURS[style % 6], _SYMBOLS[style % 6])
+        (tone.colour, tone.symbol)
+        if style is None
+        else (_COLOURS[style % len(_COLOURS)], _SYMBOLS[style % len(_SYMBOLS)])
     )
     marker = {"color": colour, "symbol": symbol, "size": 8 if len(y) < 100 else 5}
     return {**_trace(x, y, name), "mode": "markers", "marker": marker, "text": [*map(literal, labels)]}
@@ -124,13 +127,19 @@ def points(x: Any, y: Any, name: str, *, style: int | None = None, labels: Itera
 def by_status(
     x: Sequence[Any], y: Sequence[Any], statuses: Sequence[str], labels: Sequence[object] = ()
 ) -> list[Trace]:
-    """One series of points for each status."""
+    """One series of points for each status that has any."""
     traces = []
     for status in sorted(set(statuses), key=lambda status: (tone_of(status) is not _GOOD and status) or ""):
         rows = [row for row, found in enumerate(statuses) if found == status and y[row] is not None]
         shown = [labels[row] for row in rows] if labels else ()
-        traces.append(points([x[row] for row in rows], [y[row] for row in rows], status, labels=shown))
+        if rows:
+            traces.append(points([x[row] for row in rows], [y[row] for row in rows], status, labels=shown))
     return traces
+
+
+def interval(value: Any, low: Any, high: Any) -> dict[str, Any]:
+    """A trace's `error_x`, for bars from `low` to `high`."""
+    return {"symmetric": False, "array": np.subtract(high, value), "arrayminus": np.subtract(value, low)}
 
 
 def band(x: Any, low: Any, high: Any, name: str, *, colour: str = "#c9d3de") -> Trace:

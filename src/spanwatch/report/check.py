@@ -11,8 +11,8 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
 from spanwatch.model.description import Description
+from spanwatch.model.methods.guard import usable_features
 from spanwatch.model.methods.paper_boundary import BoundaryScorer, PaperMethod
-from spanwatch.model.methods.paper_screening import usable_features
 from spanwatch.model.methods.paper_states import PaperDiagnoser
 from spanwatch.model.model import Model
 from spanwatch.model.options import FilePath
@@ -21,7 +21,7 @@ from spanwatch.report.details import details
 from spanwatch.report.pages import Badge, Bullets, Link, Part, Section, Table, page
 from spanwatch.report.provenance import model_facts, provenance
 from spanwatch.results import Result, Verdict
-from spanwatch.wording import counted
+from spanwatch.wording import counted, p_value, score
 
 # How many recordings of each verdict are shown in full: those with the highest scores.
 _DETAILED = {Verdict.DAMAGED: 6, Verdict.INCONCLUSIVE: 3, Verdict.HEALTHY: 3}
@@ -135,8 +135,8 @@ class Findings:
 
     def _add(self, result: Result, description: Description) -> None:
         highest = self._detailed[result.verdict]
-        score = -np.inf if result.score is None else result.score
-        heapq.heappush(highest, (score, -len(self.results), result, replace(description, observations=())))
+        rank = -np.inf if result.score is None else result.score
+        heapq.heappush(highest, (rank, -len(self.results), result, replace(description, observations=())))
         if len(highest) > _DETAILED[result.verdict]:
             heapq.heappop(highest)
         self.results.append(replace(result, segments=()))
@@ -153,8 +153,8 @@ class Findings:
             (
                 f"{number}. {result.file}",
                 Badge(result.verdict),
-                words.score(result.score),
-                words.p_value(result.p_value),
+                score(result.score),
+                p_value(result.p_value),
                 Bullets(_within_limit(result.reasons)),
             )
             for number, result in ranked
@@ -165,10 +165,8 @@ class Findings:
         return Section("Every recording", [folded if len(rows) > _FOLDED_PAST else table])
 
     def _paper_figures(self) -> list[Part]:
-        model, tested = (
-            self.model,
-            dict(sorted(self._tested.items(), key=lambda item: item[0] != "judged healthy")),
-        )
+        model = self.model
+        tested = dict(sorted(self._tested.items(), key=lambda item: item[0] != "judged healthy"))
         if not isinstance(model.method, PaperMethod):  # A user's own stage has other features.
             return []
         if isinstance(model.diagnoser, PaperDiagnoser):

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from spanwatch import wording
 from spanwatch.errors import InputError
 from spanwatch.model.conditions import TEMPERATURE
 from spanwatch.model.description import Description
-from spanwatch.model.holdout import segment_name
 from spanwatch.model.model import Model
 from spanwatch.report import evidence, words
 from spanwatch.report.charts import Chart
@@ -35,7 +35,7 @@ def details(
         parts += [evidence.spectrum(band, named=model.layout.kind != "sound") for band in bands]
         telling = [*(fault.channel for fault in result.faults), *(band.channel for band in bands)]
         parts.append(_waveform(result, model, description, telling, rate))
-    noun = segment_name(model.layout) if model else "segment"
+    noun = model.layout.segment_name if model else "segment"
     return [
         *parts,
         evidence.segment_scores(result.segments, limit=result.segment_threshold, noun=noun),
@@ -44,9 +44,9 @@ def details(
 
 
 def _facts(result: Result) -> Facts:
-    score = words.score(result.score)
+    score = wording.score(result.score)
     if score and result.threshold is not None:
-        score += f", against a threshold of {words.score(result.threshold)}"
+        score += f", against a threshold of {wording.score(result.threshold)}"
     conditions = {
         name: f"{value:.3g} °C" if name == TEMPERATURE else f"{value:.4g}"
         for name, value in result.conditions.items()
@@ -55,7 +55,7 @@ def _facts(result: Result) -> Facts:
         "Verdict": Badge(result.verdict),
         "Reasons": Bullets(result.reasons) if result.reasons else None,
         "Score": score,
-        "p-value": words.p_value(result.p_value),
+        "p-value": wording.p_value(result.p_value),
         "State": result.state,
         "Depth": result.depth_mm and f"{result.depth_mm:.3g} mm",
         "Recorded": result.time and f"{result.time:%Y-%m-%d %H:%M:%S %Z}",

@@ -8,10 +8,9 @@ from spanwatch.io.entry import Entry
 from spanwatch.learn.intervals import Figure
 from spanwatch.model.scorecard import NO_STATE, Evaluation, Prediction, Scorecard
 from spanwatch.report import charts
-from spanwatch.report.charts import Chart
-from spanwatch.report.evidence import SCORE_AXIS
+from spanwatch.report.charts import SCORE_AXIS, Chart
 from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Part, Section, Table, page
-from spanwatch.report.provenance import listed, provenance
+from spanwatch.report.provenance import provenance, settings_text
 from spanwatch.results import HEALTHY_STATE, Verdict
 from spanwatch.wording import counted
 
@@ -48,7 +47,7 @@ def evaluation_report(
         *_summary(evaluation, own[0]),
         Section("The evidence", comparison),
         *(_recipe(card, found, evaluation.supervised) for card, found in zip(cards, own, strict=True)),
-        provenance({"Settings": listed(settings or {})}, entries),
+        provenance({"Settings": settings_text(settings)}, entries),
     ]
     learnt = "labelled states" if evaluation.supervised else "healthy recordings alone"
     return page("Evaluation report", parts, subtitle=f"Learnt from {learnt}, and tested on held-out groups")
@@ -103,7 +102,7 @@ def _intervals(cards: Sequence[Scorecard], figures: Sequence[str]) -> Chart:
         value, low, high = 100 * np.array([(one.value, one.low, one.high) for one in known]).T
         beside = (style - (len(cards) - 1) / 2) * 0.6 / len(cards)
         trace = charts.points(value, np.add(rows, beside), card.recipe, style=style)
-        spread = {"symmetric": False, "array": high - value, "arrayminus": value - low, "thickness": 1.4}
+        spread = charts.interval(value, low, high) | {"thickness": 1.4}
         traces.append(trace | {"error_x": spread})
     return Chart(
         "The figures, with their 95% intervals",
@@ -150,7 +149,7 @@ def _recipe(card: Scorecard, predictions: Sequence[Prediction], supervised: bool
             "Confusion matrix", np.array(card.confusion), card.states, card.answers, of="recordings"
         ),
         _scores(card.states, predictions),
-        Section(f"{counted(len(wrong), 'recording')} not judged rightly", [mistakes], True)
+        Section(f"{counted(len(wrong), 'recording')} not judged rightly", [mistakes], folded=True)
         if wrong
         else None,
     ]

@@ -9,10 +9,8 @@ from spanwatch.locate.structure import Structure
 from spanwatch.model.method import SpectrumBand
 from spanwatch.recording import Recording
 from spanwatch.report import charts, words
-from spanwatch.report.charts import GREY, HIDDEN_AXIS, INK, Chart, tone_of
+from spanwatch.report.charts import GREY, HIDDEN_AXIS, INK, SCORE_AXIS, Chart, tone_of
 from spanwatch.results import Location, Result, Segment
-
-SCORE_AXIS = "Score (no unit)"
 
 _MOST_POINTS = 1000
 # The waveform needs a second reading of the file, which must stay quick however long it is.
@@ -41,7 +39,7 @@ def scores(results: Sequence[Result]) -> Chart | None:
     caption = "A higher score is further from healthy."
     if len(scored) < len(results):
         caption += f" Not shown, having no score: {len(results) - len(scored):,}."
-    counted = {"range": [0.5, len(results) + 0.5]} | ({"dtick": 1} if len(results) <= 12 else {})
+    numbered = {"range": [0.5, len(results) + 0.5]} | ({"dtick": 1} if len(results) <= 12 else {})
     return Chart(
         "Scores against the threshold" if any(limit is not None for limit in limits) else "Scores",
         traces,
@@ -49,7 +47,7 @@ def scores(results: Sequence[Result]) -> Chart | None:
         SCORE_AXIS,
         caption,
         limit=limit,
-        x_axis={} if timed else counted,
+        x_axis={} if timed else numbered,
         layout={"showlegend": True},
     )
 
@@ -93,12 +91,7 @@ def waveform(recording: Recording, channel: str, hits: Sequence[Segment] = ()) -
     known = np.isfinite(lows + highs)
     if not known.any():
         return None
-    firsts = np.flatnonzero(known) * step
-    missing_s = np.cumsum([0, *(gap.missing_s for gap in recording.gaps)])
-    times = (
-        firsts / recording.rate_hz
-        + missing_s[np.searchsorted([g.index for g in recording.gaps], firsts, "right")]
-    )
+    times = recording.seconds_at(np.flatnonzero(known) * step)
     traces = [
         charts.band(times, lows[known], highs[known], channel, colour="#47586b") | {"showlegend": False}
     ]
@@ -161,7 +154,7 @@ def beam(structure: Structure, locations: Sequence[Location]) -> Chart:
         mark = charts.points(
             [at], [-0.45], "damaged", labels=[words.depth(place.depth_mm) if place.depth_mm else ""]
         )
-        spread = {"symmetric": False, "array": [high - at], "arrayminus": [at - low], "color": red}
+        spread = charts.interval([at], [low], [high]) | {"color": red}
         mark |= {"name": "damage", "showlegend": len(traces) == 2, "mode": "markers+text"}
         traces.append(mark | {"error_x": spread, "textposition": "bottom center"})
         if place.depth_mm and structure.height_m:

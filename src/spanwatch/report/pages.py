@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -70,6 +70,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
+    _: KW_ONLY
     compact: bool = False
 
 
@@ -79,6 +80,7 @@ class Section:
 
     heading: str
     parts: Sequence["Part"]
+    _: KW_ONLY
     folded: bool = False
 
 

@@ -1,53 +1,56 @@
 """The last section of every report: how it was made."""
 
-import hashlib
 import os
 import platform
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from spanwatch import __version__
+from spanwatch import __version__, io
 from spanwatch.io.entry import Entry
-from spanwatch.model.holdout import segment_name
 from spanwatch.model.model import Model
 from spanwatch.model.options import FilePath
-from spanwatch.model.summary import percent
 from spanwatch.report.pages import Bullets, Facts, Part, Section, Table
-from spanwatch.wording import counted
+from spanwatch.wording import counted, percent
 
 _FOLDED_PAST = 12
 
 
 def provenance(facts: Mapping[str, object], entries: Iterable[Entry] = ()) -> Section:
     """`facts`, then the time and versions, then each input's hash."""
-    versions = (
-        f"spanwatch {__version__}, Python {platform.python_version()}, "
-        f"NumPy {version('numpy')}, SciPy {version('scipy')}"
-    )
-    made = {**facts, "Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "Versions": versions}
+    made = {**facts, "Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "Versions": _versions()}
     rows = [(entry.file, file_hash(entry.source)) for entry in entries]
     parts: list[Part] = [Facts(made)]
     if rows:
         table = Table(("Input", "SHA-256"), rows)
         parts.append(
-            Section(f"The hashes of {len(rows):,} inputs", [table], True)
+            Section(f"The hashes of {len(rows):,} inputs", [table], folded=True)
             if len(rows) > _FOLDED_PAST
             else table
         )
     return Section("How this was made", parts)
 
 
+@cache
+def _versions() -> str:
+    return (
+        f"spanwatch {__version__}, Python {platform.python_version()}, "
+        f"NumPy {version('numpy')}, SciPy {version('scipy')}"
+    )
+
+
 def model_facts(model: Model, file: FilePath | None = None) -> dict[str, object]:
     summary, layout = model.summary, model.layout
-    learnt = f"{counted(summary.recordings, 'recording')}, {counted(summary.segments, segment_name(layout))}"
+    learnt = f"{counted(summary.recordings, 'recording')}, {counted(summary.segments, layout.segment_name)}"
     if summary.first and summary.last:
         learnt += f", {summary.first:%Y-%m-%d} to {summary.last:%Y-%m-%d}"
     return {
         "Model": file and f"{Path(file).name}, SHA-256 {file_hash(file)}",
         "Method": f"{model.method.name}, for {layout.kind}",
-        "Settings": listed({**model.settings, "seed": model.learning.seed}),
+        "Settings": settings_text({**model.settings, "seed": model.learning.seed}),
         "False-alarm rate": model.false_alarm and percent(model.false_alarm),
         "Rate": layout.rate_hz and f"{layout.rate_hz:g} Hz",
         "Channels": ", ".join(layout.channels) or None,
@@ -60,18 +63,17 @@ def model_facts(model: Model, file: FilePath | None = None) -> dict[str, object]
 def file_hash(source: object) -> str:
     if not isinstance(source, str | os.PathLike):
         return "not read from a file"
-    try:
+    with suppress(OSError):
         if Path(source).is_file():
-            with Path(source).open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        pass
+            return io.sha256_of(source)
     return "the file cannot be read"
 
 
-def listed(settings: Mapping[str, object]) -> str | None:
+def settings_text(settings: Mapping[str, object] | None) -> str | None:
     """KEY=VALUE words, as `--set` takes them."""
-    shown = {name: f"{value:g}" if isinstance(value, float) else value for name, value in settings.items()}
+    shown = {
+        name: f"{value:g}" if isinstance(value, float) else value for name, value in (settings or {}).items()
+    }
     return (
         ", ".join(f"{name}={value}" for name, value in shown.items() if value not in (None, (), [], {}))
         or None

@@ -7,7 +7,7 @@ import numpy as np
 from spanwatch.model.methods.paper_results import Reproduction
 from spanwatch.report import charts, paper_figures
 from spanwatch.report.pages import Banner, Bullets, Facts, Part, Section, Table, page
-from spanwatch.report.provenance import listed, provenance
+from spanwatch.report.provenance import provenance, settings_text
 from spanwatch.results import HEALTHY_STATE
 
 
@@ -34,7 +34,7 @@ def reproduction_report(reproduction: Reproduction, *, settings: Mapping[str, ob
             "The table", [explained, Table(header, [row.cells() for row in reproduction.rows], compact=True)]
         ),
         Section("The paper's figures, redrawn", _figures(reproduction)),
-        provenance({"Data": "simulated", "Settings": listed(settings or {})}),
+        provenance({"Data": "simulated", "Settings": settings_text(settings)}),
     ]
     return page(reproduction.title, parts)
 

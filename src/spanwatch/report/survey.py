@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from spanwatch.io.entry import Entry
 from spanwatch.report import charts
-from spanwatch.report.charts import Chart
-from spanwatch.report.evidence import SCORE_AXIS
+from spanwatch.report.charts import SCORE_AXIS, Chart
 from spanwatch.report.pages import Badge, Banner, Bullets, Facts, Part, Section, Table, page
-from spanwatch.report.provenance import listed, provenance
-from spanwatch.report.words import named, one_in, p_value, score
+from spanwatch.report.provenance import provenance, settings_text
+from spanwatch.report.words import named, one_in
 from spanwatch.results import SurveyResult
-from spanwatch.wording import counted
+from spanwatch.wording import counted, p_value, score
 
 _MOST_CHARTED = 32
 
@@ -38,7 +37,7 @@ def survey_report(
     parts: list[Part] = [
         *_summary(ranked, notes),
         Section("The evidence", [_ranking(ranked), table]),
-        provenance({"Settings": listed(settings or {})}, entries),
+        provenance({"Settings": settings_text(settings)}, entries),
     ]
     return page(
         "Survey report", parts, subtitle=f"{counted(len(results), 'structure')} compared with each other"

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from spanwatch.report.pages import Banner, Bullets, Facts, Part
 from spanwatch.results import Location, Result, Verdict
-from spanwatch.wording import counted
+from spanwatch.wording import LEAST_CHANCE, counted, listed, rounded
 
-# No baseline can vouch for a smaller chance, whatever its tail model gives.
-_LEAST_CHANCE = 1e-4
 _MOST_NAMED = 3
 
 
@@ -24,26 +22,15 @@ def summary(results: Sequence[Result], *, kind: str | None, false_alarm: float |
 
 
 def one_in(chance: float) -> str:
-    if chance < _LEAST_CHANCE:
-        return f"less than once in {1 / _LEAST_CHANCE:,.0f}"
+    if chance < LEAST_CHANCE:
+        return f"less than once in {1 / LEAST_CHANCE:,.0f}"
     if chance > 0.25:
         return f"about {chance:.0%} of the time"
     return f"about once in {float(f'{1 / chance:.2g}'):,.0f}"
 
 
-def score(value: float | None) -> str | None:
-    return None if value is None else format(value, ".2f" if abs(value) >= 1 else ".3f")
-
-
-def p_value(chance: float | None) -> str | None:
-    if chance is None:
-        return None
-    return f"<{_LEAST_CHANCE:g}" if chance < _LEAST_CHANCE else f"{chance:.2g}"
-
-
 def named(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return listed(names, most=_MOST_NAMED)
 
 
 def likely(locations: Sequence[Location]) -> Sequence[Location]:
@@ -63,7 +50,7 @@ def place(location: Location) -> str:
 
 
 def depth(depth_mm: float) -> str:
-    return f"{float(f'{depth_mm:.2g}'):g} mm deep"
+    return f"{rounded(depth_mm, 2)} mm deep"
 
 
 def probability(value: float) -> str:
