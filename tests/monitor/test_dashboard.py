@@ -1,20 +1,24 @@
 import csv
+import hashlib
 import re
 import subprocess
 import sys
-from contextlib import contextmanager
+import threading
+from contextlib import closing, contextmanager
 
 import httpx
 import pytest
 from browser import MARKUP, assert_sound, opened
 from fastapi.testclient import TestClient
-from sites import arrive, result, site_in, write_rows
+from sites import arrive, result, site_in, until, write_rows
 
 from spanwatch.cli import main
 from spanwatch.errors import SettingError
-from spanwatch.monitor import refit, reports, watch
+from spanwatch.model import pipeline
+from spanwatch.monitor import refit, watch
 from spanwatch.monitor.access import Access
 from spanwatch.monitor.dashboard import dashboard
+from spanwatch.monitor.reports import Reports
 from spanwatch.monitor.trend import MOST_POINTS
 from spanwatch.results import Fault, Mode
 
@@ -91,21 +95,44 @@ def test_a_thinned_chart_shows_where_the_alarm_was_raised(tmp_path):
     assert max(point["evidence"]["quick"] for point in points) >= 1
 
 
-def test_a_report_finds_the_model_that_judged_it_and_reads_a_large_file_on_request(
-    make_site, tmp_path, monkeypatch
-):
-    site, gone = make_site(), "one is gone"
+def final(client, address):
+    """The page as a browser ends up with it."""
+    until(lambda: "Refresh" not in client.get(address).headers)
+    return client.get(address).text
+
+
+def test_a_report_finds_the_model_that_judged_it(make_site, tmp_path):
+    site = make_site()
     write_rows(tmp_path / "incoming" / "a.csv", 1)
     watch(site, once=True, jobs=1)
     kept = refit(site, until="2999", jobs=1).kept_as
     client = client_of(site)
-    assert kept.name in client.get("/recording/1").text
-    monkeypatch.setattr(reports, "QUICK_BYTES", 10)
-    assert 'href="?whole=true"' in client.get("/recording/1").text
-    whole = client.get("/recording/1?whole=true").text
-    assert "?whole" not in whole and gone not in whole
+    page = final(client, "/recording/1")
+    assert kept.name in page and "one is gone" not in page
     kept.unlink()
-    assert gone in client.get("/recording/1").text
+    assert "one is gone" in final(client, "/recording/1")
+
+
+def test_a_report_shows_what_is_stored_while_its_file_is_being_read(make_site, tmp_path, monkeypatch):
+    site, opens, may_read = make_site(), pipeline.Opener.open, threading.Event()
+    file = write_rows(tmp_path / "incoming" / "a.csv", 1)
+    watch(site, once=True, jobs=1)
+    monkeypatch.setattr(pipeline.Opener, "open", lambda *given: may_read.wait(60) and opens(*given))
+    client = client_of(site)
+    early = client.get("/recording/1")
+    may_read.set()
+    assert "No damage found" in early.text and "being read" in early.text and early.headers["Refresh"]
+    assert hashlib.sha256(file.read_bytes()).hexdigest() in final(client, "/recording/1")
+
+
+def test_a_file_that_kills_its_reader_still_has_a_report(make_site, tmp_path, real_worker):
+    site = make_site()
+    write_rows(tmp_path / "incoming" / "fatal.csv", 1)
+    arrive(site, [result(0, file="fatal.csv")])
+    with closing(Reports()) as reports:
+        client = TestClient(dashboard(site, reports=reports), base_url="http://localhost")
+        page = final(client, "/recording/1")
+    assert "No damage found" in page and "crashed the program" in page
 
 
 def test_only_its_own_names_are_answered(site):
@@ -162,6 +189,7 @@ def test_in_a_browser_charts_are_drawn_and_markup_stays_text(make_site, tmp_path
             assert f"Sensor {MARKUP} is dead" in page.inner_text("main")
             assert_sound(page)
             page.get_by_role("link", name=f"{MARKUP}.csv").click()
+            page.get_by_role("columnheader", name="SHA-256").wait_for()
             page.wait_for_load_state()
             assert MARKUP in page.inner_text("main")
             assert page.locator(".chart").count() > 0

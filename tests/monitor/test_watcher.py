@@ -12,6 +12,7 @@ from spanwatch.cli import main
 from spanwatch.errors import SpanwatchError
 from spanwatch.model import pipeline
 from spanwatch.monitor import database, read_history, read_status, refit, watch
+from spanwatch.monitor.worker import NoWorker
 
 TIMED = "settle_s = 0\ntime_from_name = '%Y%m%d_%H%M'"
 
@@ -90,18 +91,56 @@ def test_once_waits_for_a_file_just_copied_but_leaves_one_that_is_still_growing(
     assert "growing.csv" in once(make_site())
 
 
-def test_odd_names_and_a_reader_that_crashes_spoil_one_recording_each(make_site, tmp_path, monkeypatch):
+def test_odd_names_and_a_reader_that_raises_spoil_one_recording_each(make_site, tmp_path, monkeypatch):
     site, opens = make_site(TIMED), pipeline.Opener.open
+    bad = tmp_path.resolve() / "incoming" / named(1)
     for name in (named(0), named(1), named(2), "untimed.csv", os.fsdecode(b"\xff") + named(3)):
         write_rows(tmp_path / "incoming" / name, 1)
     monkeypatch.setattr(
-        pipeline.Opener, "open", lambda self, entry: 1 / 0 if entry.file == named(1) else opens(self, entry)
+        pipeline.Opener, "open", lambda self, entry: 1 / 0 if entry.source == bad else opens(self, entry)
     )
     found = once(site)
     assert len(found) == 5
     assert {name for name in found if found[name].verdict != "healthy"} == {named(1), "untimed.csv"}
     assert "pattern" in found["untimed.csv"].reasons[0]
     assert found[named(0)].time == START
+
+
+def test_a_file_that_kills_its_reader_is_inconclusive_and_one_stray_kill_spoils_nothing(
+    make_site, tmp_path, real_worker
+):
+    site, names = make_site(TIMED), [named(hour) for hour in range(10)]
+    names[1], names[3] = names[1].replace(".", "-fatal."), names[3].replace(".", "-unlucky.")
+    for name in names:
+        write_rows(tmp_path / "incoming" / name, 1)
+    found = once(site)
+    assert list(found) == names  # in order of the times in their names
+    assert [name for name in names if found[name].verdict != "healthy"] == [names[1]]
+    assert found[names[1]].verdict == "inconclusive"
+    assert "crashed the program that reads it" in found[names[1]].reasons[0]
+
+
+def test_a_table_that_kills_its_reader_as_a_log_or_a_possible_manifest_stops_nothing(
+    make_site, tmp_path, real_worker, caplog
+):
+    site = make_site("settle_s = 0\ntemperature_log = 'incoming/fatal.csv'")
+    for name in ("a.csv", "fatal.csv"):
+        write_rows(tmp_path / "incoming" / name, 1)
+    assert [found.verdict for found in once(site).values()] == ["healthy"]
+    assert "without the temperature log" in caplog.text and "crashes its reader" in caplog.text
+
+
+def test_no_file_is_blamed_when_the_worker_cannot_start(make_site, tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise NoWorker("No memory.")
+
+    site = make_site()
+    write_rows(tmp_path / "incoming" / "a.csv", 1)
+    with monkeypatch.context() as patch, pytest.raises(SpanwatchError, match="No memory"):
+        patch.setattr(spanwatch.Model, "results", fail)
+        once(site)
+    assert (list(read_history(site)), told(site)) == ([], ["unwatched raised"])
+    assert once(site)["a.csv"].verdict == "healthy"
 
 
 def test_a_corrected_site_file_is_applied_to_what_was_stored(make_site, tmp_path):

@@ -7,9 +7,14 @@ example:
 """
 
 import argparse
+import sys
+from typing import TYPE_CHECKING
 
 from spanwatch.cli import monitoring, options, printing
-from spanwatch.errors import SettingError
+from spanwatch.wording import counted
+
+if TYPE_CHECKING:
+    from spanwatch.monitor import Selection, Site
 
 _TABLE_ROWS = 50
 
@@ -31,18 +36,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import sys
-
     from spanwatch.monitor import history, read_site, read_status
 
-    if args.last is not None and not 0 < args.last < 2**63:
-        raise SettingError(f"--last is {args.last}; give a count of 1 or more.")
     site = read_site(args.site)
     chosen = history.select(site, args.structure, since=args.since, until=args.until, verdict=args.verdict)
-    statuses = [each for each in read_status(site) if chosen.structure in (None, each.structure)]
+    statuses = read_status(site, chosen.structure)
     if args.output:
         rows = history.export(site, args.output, chosen, last=args.last)
-        printing.warn(f"Wrote {rows:,} results to {args.output}.")
+        printing.warn(f"Wrote {counted(rows, 'result')} to {args.output}.")
     if args.json and args.status:
         for status in statuses:
             printing.print_json(status.to_dict())
@@ -52,21 +53,22 @@ def run(args: argparse.Namespace) -> int:
     elif args.status:
         monitoring.print_status(statuses)
     elif not args.output:
-        last = args.last or (_TABLE_ROWS if sys.stdout.isatty() else None)
-        zones = {structure.name: structure.zone for structure in site.structure}
-        lines = [
-            (
-                result.time
-                and f"{result.time.astimezone(zones.get(name, result.time.tzinfo)):%Y-%m-%d %H:%M %Z}",
-                *(name, result.file, result.verdict),
-                *(printing.number(result.score, ".2f"), printing.number(result.p_value, ".2g")),
-                "\n".join(result.reasons),
-            )
-            for name, result in history.read_history(site, chosen, last=last)
-        ]
-        printing.print_table(("time", "structure", "file", "verdict", "score", "p-value", "reasons"), lines)
-        if len(lines) == last and not args.last:
-            printing.say(f"These are the newest {last}; --last N shows more.")
+        _print_results(site, chosen, args.last)
         printing.say("")
         monitoring.print_status(statuses)
     return 0
+
+
+def _print_results(site: "Site", chosen: "Selection", asked: int | None) -> None:
+    from spanwatch.monitor import read_history
+
+    last = _TABLE_ROWS if asked is None and sys.stdout.isatty() else asked
+    structures = {structure.name: structure for structure in site.structure}
+    rows = []
+    for name, result in read_history(site, chosen, last=last, brief=True):
+        # A structure that has left the site file still has its history.
+        time = result.time and structures.get(name, site.structure[0]).local_time(result.time.timestamp())
+        rows.append((time, name, *printing.result_cells(result)))
+    printing.print_table(("time", "structure", *printing.RESULT_HEADER), rows)
+    if asked is None and len(rows) == last:
+        printing.say(f"These are the newest {last}; --last N shows more.")

@@ -21,13 +21,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from spanwatch.io import period
     from spanwatch.monitor import read_site, read_status, reset
 
     site = read_site(args.site)
     structure = site.named(args.structure)
-    at, _ = period(args.at, None, structure.timezone)
-    events = reset(site, structure.name, at=at, note=args.note)
+    events = reset(site, structure.name, at=args.at, note=args.note)
     printing.say(f"{structure.name} is reset. {events[0]['message']}")
-    monitoring.print_status([each for each in read_status(site) if each.structure == structure.name])
+    monitoring.print_status(read_status(site, structure.name))
     return 0

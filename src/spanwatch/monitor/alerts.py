@@ -11,7 +11,7 @@ from enum import StrEnum
 from typing import Any
 
 from spanwatch.monitor.database import storable
-from spanwatch.monitor.history import moment
+from spanwatch.monitor.history import iso_time
 
 log = logging.getLogger("spanwatch.monitor")
 
@@ -34,7 +34,7 @@ def event(structure: str, kind: str, change: str, message: str, now: float) -> d
         "kind": kind,
         "change": change,
         "message": message,
-        "time": moment(now).isoformat(timespec="seconds"),
+        "time": iso_time(now),
         "text": html.escape(f"{structure}: {kind} {change}. {message}", quote=False),
     }
 
@@ -48,6 +48,13 @@ def open_alerts(db: sqlite3.Connection, structure: str) -> list[sqlite3.Row]:
     """The most urgent comes first."""
     rows = db.execute("SELECT * FROM alerts WHERE structure = ? AND closed_at IS NULL", (structure,))
     return sorted(rows, key=lambda alert: (list(Kind).index(alert["kind"]), alert["id"]))
+
+
+def newest_events(db: sqlite3.Connection, structure: str, most: int) -> list[dict[str, Any]]:
+    rows = db.execute(
+        "SELECT body FROM events WHERE structure = ? ORDER BY id DESC LIMIT ?", (structure, most)
+    )
+    return [json.loads(body) for (body,) in rows]
 
 
 @dataclass

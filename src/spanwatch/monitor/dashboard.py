@@ -2,8 +2,10 @@
 
 import json
 import socket
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import closing
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -14,16 +16,18 @@ from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from spanwatch.errors import SettingError, SpanwatchError
 from spanwatch.monitor import history, views
 from spanwatch.monitor.access import Access
+from spanwatch.monitor.alerts import newest_events
 from spanwatch.monitor.database import HistoryError, connect
 from spanwatch.monitor.history import Selection
-from spanwatch.monitor.reports import report_page
+from spanwatch.monitor.reports import Reports
 from spanwatch.monitor.sequential import DAY_S
 from spanwatch.monitor.site import Site, Structure
 from spanwatch.monitor.status import read_status
 from spanwatch.monitor.trend import trend
 from spanwatch.report.pages import Part, page, plotly_script
 
-_PLOTLY_URL = "/plotly.js"
+PATIENCE_S = 0.15  # how long a report waits for its waveform before it answers without
+_WARM_UP_S = 2.0
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "no-referrer"}
 
 Days = Annotated[float | None, Query(gt=0, le=10_000)]
@@ -42,45 +46,47 @@ def serve(
 ) -> None:
     """Serves the dashboard until interrupted. `on_ready` is given its address."""
     host = host.strip("[]")
-    app = dashboard(site, Access.for_address(host, token=token, names=names))
-    _warm_up(site)
-    is_v6 = ":" in host
+    access, is_v6 = Access.for_address(host, token=token, names=names), ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
     except (OSError, OverflowError) as error:
         raise SettingError(
             f"Cannot listen on {host} port {port} ({error}); try another --port or --host."
         ) from None
-    with listener:
+    with listener, closing(Reports()) as reports:
+        app = dashboard(site, access, reports=reports)
+        _warm_up(site, reports)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if on_ready:
             on_ready(f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}/")
         uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])
 
 
-def dashboard(site: Site, access: Access | None = None) -> FastAPI:
+def dashboard(site: Site, access: Access | None = None, *, reports: Reports | None = None) -> FastAPI:
     """The ASGI application. FastAPI's own documentation pages are off, as they load scripts from outside."""
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     _guard(app, access or Access())
-    _add_pages(app, site)
+    _add_pages(app, site, reports or Reports())
     _add_json(app, site)
     return app
 
 
-def _warm_up(site: Site) -> None:
+def _warm_up(site: Site, reports: Reports) -> None:
     """Loads models and readers before the first visitor comes, and refuses a history that cannot be read."""
     _html("", [])
     for structure in site.structure:
         with connect(site.database) as db:
             rows = history.newest(db, Selection(structure.name), 1)
         for row in rows:
-            _report(site, row, whole=False)
+            _report(site, reports, row, patience_s=_WARM_UP_S)
 
 
-def _report(site: Site, row: int, *, whole: bool) -> str:
-    text, model = _stored(site, row)
-    name, result = history.parse(text)
-    return report_page(_named(site, name), result, model, whole=whole, plotly_url=_PLOTLY_URL)
+def _report(site: Site, reports: Reports, row: int, *, patience_s: float) -> Response:
+    """While its file is being read, the page asks the browser to load it again."""
+    text, digest = _stored(site, row)
+    name, result = history.parse(text, brief=True)
+    html, is_final = reports.page(_named(site, name), result.file, text, digest, patience_s=patience_s)
+    return HTMLResponse(html, headers={} if is_final else {"Refresh": "1"})
 
 
 def _guard(app: FastAPI, access: Access) -> None:
@@ -101,7 +107,7 @@ def _guard(app: FastAPI, access: Access) -> None:
         return JSONResponse({"detail": str(error)}, 503 if isinstance(error, HistoryError) else 400)
 
 
-def _add_pages(app: FastAPI, site: Site) -> None:
+def _add_pages(app: FastAPI, site: Site, reports: Reports) -> None:
     script = plotly_script().encode()
 
     @app.get("/")
@@ -127,10 +133,10 @@ def _add_pages(app: FastAPI, site: Site) -> None:
             )
 
     @app.get("/recording/{row}")
-    def recording_page(row: int, whole: bool = False) -> Response:
-        return HTMLResponse(_report(site, row, whole=whole))
+    def recording_page(row: int) -> Response:
+        return _report(site, reports, row, patience_s=PATIENCE_S)
 
-    @app.get(_PLOTLY_URL)
+    @app.get(views.PLOTLY_URL)
     def plotly() -> Response:
         return Response(
             script, media_type="text/javascript", headers={"Cache-Control": "private, max-age=86400"}
@@ -166,17 +172,17 @@ def _add_json(app: FastAPI, site: Site) -> None:
 
     @app.get("/api/recording/{row}")
     def recording(row: int) -> Response:
-        return _json(_stored(site, row)[0])
+        return _json(_stored(site, row)["result"])
 
     @app.get("/api/events")
     def events(name: str) -> Response:
         with connect(site.database) as db:
-            return _json(json.dumps(views.events(db, _named(site, name).name, 1000)))
+            return _json(json.dumps(newest_events(db, _named(site, name).name, 1000)))
 
 
 def _html(title: str, parts: list[Part]) -> Response:
     subtitle = f"As of {history.moment(time.time()):%Y-%m-%d %H:%M} UTC"
-    return HTMLResponse(page(title, parts, subtitle=subtitle, plotly_url=_PLOTLY_URL))
+    return HTMLResponse(page(title, parts, subtitle=subtitle, plotly_url=views.PLOTLY_URL))
 
 
 def _json(text: str) -> Response:
@@ -190,13 +196,12 @@ def _named(site: Site, name: str) -> Structure:
         raise HTTPException(404, "The site has no such structure.") from None
 
 
-def _stored(site: Site, row: int) -> tuple[str, str]:
-    """A result's JSON and its model's digest."""
+def _stored(site: Site, row: int) -> sqlite3.Row:
     with connect(site.database) as db:
-        found = db.execute("SELECT result, model FROM details WHERE id = ?", (str(row),)).fetchone()
+        found = history.details(db, row)
     if found is None:
         raise HTTPException(404, "The history has no such recording.")
-    return found["result"], found["model"]
+    return found
 
 
 def _last_days(site: Site, structure: Structure, days: float | None) -> Selection:

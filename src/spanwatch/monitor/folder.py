@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from spanwatch.io.entry import Entry
 from spanwatch.monitor.alerts import log
 from spanwatch.monitor.database import storable
 from spanwatch.monitor.site import Site, Structure
+from spanwatch.monitor.worker import Crash, Worker
 
 
 class File(NamedTuple):
@@ -64,8 +66,8 @@ class _Manifest:
 class Folder:
     """Lists the files that `check` would find, less the site's own and those of its other structures."""
 
-    def __init__(self, site: Site, structure: Structure) -> None:
-        self._site, self._structure = site, structure
+    def __init__(self, site: Site, structure: Structure, worker: Worker) -> None:
+        self._site, self._structure, self._worker = site, structure, worker
         self._manifests: dict[str, _Manifest] = {}
 
     def files(self, timezone: str | None) -> list[File]:
@@ -107,13 +109,17 @@ class Folder:
             return known
         path, entries, stamp = None, {}, None
         try:
-            if path := io.manifest_in(parent):
+            if path := self._worker.call(partial(io.manifest_in, parent, names=names)):
                 stamp = stamp_of(path)
-                entries = {
-                    os.path.normpath(entry.source): entry for entry in io.gather(path, timezone=timezone)
-                }
-        except InputError as error:
-            log.warning("%s: %s Its rows are not used until then.", self._structure.name, error)
+                rows = self._worker.call(partial(io.gather, path, timezone=timezone))
+                entries = {os.path.normpath(entry.source): entry for entry in rows}
+        except (InputError, Crash) as error:
+            cause = (
+                f"A table in {parent} crashes its reader; move it away." if type(error) is Crash else error
+            )
+            log.warning(
+                "%s: %s The rows of a manifest there are not used until then.", self._structure.name, cause
+            )
             entries = known.entries if known else {}
         self._manifests[parent] = _Manifest(path, entries, hash((state, stamp)))
         return self._manifests[parent]

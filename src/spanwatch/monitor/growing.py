@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,7 @@ from spanwatch.monitor.database import connect
 from spanwatch.monitor.folder import Folder
 from spanwatch.monitor.judging import reading_options
 from spanwatch.monitor.site import Site, Structure
+from spanwatch.monitor.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,9 @@ def _stored_entries(
     with connect(site.database) as db:
         rows = db.execute(f"SELECT file FROM results WHERE {where} AND score IS NOT NULL", values)
         names = {file for (file,) in rows}
-    entries = [file.entry() for file in Folder(site, structure).files(timezone) if file.name in names]
+    with closing(Worker()) as worker:
+        files = Folder(site, structure, worker).files(timezone)
+    entries = [file.entry() for file in files if file.name in names]
     if not entries:
         raise InputError(
             f"No recording of {structure.name} in that period has been judged and is still in its folder; "

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from spanwatch.io import period, write_table
+from spanwatch.errors import SettingError
+from spanwatch.io import period, require_table_name, write_table
 from spanwatch.monitor.database import connect, storable
 from spanwatch.monitor.sequential import DAY_S, normal_score
 from spanwatch.monitor.site import Site
@@ -53,10 +54,19 @@ def moment(posix: float) -> datetime:
     return datetime.fromtimestamp(posix, UTC)
 
 
+def iso_time(posix: float) -> str:
+    return moment(posix).isoformat(timespec="seconds")
+
+
+def state_of(db: sqlite3.Connection, structure: str) -> sqlite3.Row:
+    """The structure's own row, or None if it has never been watched."""
+    return db.execute("SELECT * FROM structures WHERE name = ?", (structure,)).fetchone()
+
+
 def enrol(db: sqlite3.Connection, structure: str, now: float) -> sqlite3.Row:
     """The structure's own row, made on first use."""
     db.execute("INSERT OR IGNORE INTO structures (name, first_watched) VALUES (?, ?)", (structure, now))
-    return db.execute("SELECT * FROM structures WHERE name = ?", (structure,)).fetchone()
+    return state_of(db, structure)
 
 
 def signatures(db: sqlite3.Connection, structure: str) -> dict[str, str]:
@@ -71,7 +81,7 @@ def store(db: sqlite3.Connection, structure: str, batch: Sequence[Judged], now: 
     for judged in batch:
         result, written_at = judged.result, min(judged.written_at, now)
         body = {"structure": structure, **result.to_dict()}
-        body["time"] = body["time"] or moment(written_at).isoformat(timespec="seconds")
+        body["time"] = body["time"] or iso_time(written_at)
         at, has_own_time = (result.time.timestamp(), True) if result.time else (written_at, False)
         if at > now + DAY_S:
             # Left in the future, it would pass for the latest news until that day came.
@@ -106,7 +116,7 @@ def store(db: sqlite3.Connection, structure: str, batch: Sequence[Judged], now: 
         )
 
 
-def newest(db: sqlite3.Connection, selection: Selection, most: int | None, skip: int = 0) -> list[int]:
+def newest(db: sqlite3.Connection, selection: Selection, most: int | None, *, skip: int = 0) -> list[int]:
     """The ids of the chosen results, newest first."""
     where, values = selection.where()
     rows = db.execute(
@@ -120,8 +130,14 @@ def texts(
     db: sqlite3.Connection, selection: Selection, *, last: int | None = None, skip: int = 0
 ) -> Iterator[str]:
     """Each chosen result as JSON, oldest first: all, or the `last` so many before the newest `skip`."""
-    for row in reversed(newest(db, selection, last, skip)):
-        yield db.execute("SELECT result FROM details WHERE id = ?", (row,)).fetchone()[0]
+    for row in reversed(newest(db, selection, last, skip=skip)):
+        yield details(db, row)["result"]
+
+
+def details(db: sqlite3.Connection, row: int) -> sqlite3.Row:
+    """The whole `result` as JSON, and the digest of its `model`; None if there is no such row."""
+    # As text, an id too large for SQLite is simply not found.
+    return db.execute("SELECT result, model FROM details WHERE id = ?", (str(row),)).fetchone()
 
 
 def newest_time(db: sqlite3.Connection, structure: str) -> float | None:
@@ -133,9 +149,9 @@ def count(db: sqlite3.Connection, selection: Selection) -> int:
     return db.execute(f"SELECT count(*) FROM results WHERE {where}", values).fetchone()[0]
 
 
-def parse(text: str) -> tuple[str, Result]:
-    """The structure and the result in one of `texts`."""
-    body = json.loads(text)
+def parse(text: str, *, brief: bool = False) -> tuple[str, Result]:
+    """The structure and the result in one of `texts`. A `brief` one has no segments or modes."""
+    body = json.loads(text) | ({"segments": (), "modes": ()} if brief else {})
     return body.pop("structure"), Result.from_dict(body)
 
 
@@ -156,21 +172,24 @@ def select(
 
 def read_json(site: Site, selection: Selection | None = None, *, last: int | None = None) -> Iterator[str]:
     """Each stored result as one line of JSON, oldest first."""
+    if last is not None and not 0 < last < 2**63:
+        raise SettingError(f"--last is {last}; give a count of 1 or more.")
     with connect(site.database) as db:
         yield from texts(db, selection or Selection(), last=last)
 
 
 def read_history(
-    site: Site, selection: Selection | None = None, *, last: int | None = None
+    site: Site, selection: Selection | None = None, *, last: int | None = None, brief: bool = False
 ) -> Iterator[tuple[str, Result]]:
-    """Each stored result with its structure's name, oldest first."""
-    return map(parse, read_json(site, selection, last=last))
+    """Each stored result with its structure's name, oldest first. `brief` leaves out segments and modes."""
+    return (parse(text, brief=brief) for text in read_json(site, selection, last=last))
 
 
 def export(
     site: Site, path: str | os.PathLike[str], selection: Selection | None = None, *, last: int | None = None
 ) -> int:
     """Writes a CSV or Parquet table with a row for each result, and returns their number."""
+    require_table_name(path)
     rows = [_flat(json.loads(text)) for text in read_json(site, selection, last=last)]
     names = dict.fromkeys(_FIRST_COLUMNS) | {name: None for row in rows for name in row}
     write_table({name: [row.get(name) for row in rows] for name in names}, path)

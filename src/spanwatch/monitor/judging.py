@@ -1,10 +1,11 @@
 """Judges one structure's files with its model and temperature log as they now are."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -17,12 +18,12 @@ from spanwatch.monitor.alerts import log
 from spanwatch.monitor.folder import File, stamp_of
 from spanwatch.monitor.history import Judged
 from spanwatch.monitor.site import Structure
+from spanwatch.monitor.worker import Crash, NoWorker, Worker
 from spanwatch.results import Result, Verdict
 
 
 def digest_of(model_file: Path) -> str:
-    with model_file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    return io.sha256_of(model_file)[:16]
 
 
 def reading_options(structure: Structure, jobs: int | None) -> ReadingOptions:
@@ -33,8 +34,8 @@ def reading_options(structure: Structure, jobs: int | None) -> ReadingOptions:
 class Judge:
     """`refresh` picks up a new model or log, and must come first."""
 
-    def __init__(self, structure: Structure, *, jobs: int | None) -> None:
-        self.structure, self.jobs = structure, jobs
+    def __init__(self, structure: Structure, worker: Worker, *, jobs: int | None) -> None:
+        self.structure, self.worker, self.jobs = structure, worker, jobs
         self._model_stamp: str | None = None
         self._log_stamp: str | None = "unread"
         self._log: Any = None
@@ -42,6 +43,10 @@ class Judge:
         # Where the site's folder lies is left out, so that moving it judges nothing again.
         options = structure.rate, structure.time_from_name, structure.timezone, structure.largest_gap_s
         self._options = _short_hash(options)
+
+    def forget(self) -> None:
+        """Makes the next `refresh` read the model and the log again."""
+        self._model_stamp = None
 
     def refresh(self) -> bool:
         """Returns whether the temperature log has changed. Raises if the model cannot be used."""
@@ -55,13 +60,13 @@ class Judge:
             or (stamp := stamp_of(structure.temperature_log)) == self._log_stamp
         ):
             return False
-        self._log_stamp = stamp
+        options = {"column": self.model.pipeline.log_column, "timezone": self.timezone}
         try:
-            column = self.model.pipeline.log_column
-            self._log = io.read_log(structure.temperature_log, column=column, timezone=self.timezone)
-        except InputError as error:
+            self._log = self.worker.call(partial(io.read_log, structure.temperature_log, **options))
+        except (InputError, Crash) as error:
             self._log = None
-            log.warning("%s: %s Recordings are judged without it until then.", structure.name, error)
+            log.warning("%s: recordings are judged without the temperature log. %s", structure.name, error)
+        self._log_stamp = stamp
         return True
 
     def signature(self, file: File, *, is_conclusive: bool = True) -> str:
@@ -90,7 +95,7 @@ class Judge:
         entries = [file.entry() for file in files]
         with_temperature = 0
         for file, found in zip(files, self._results(entries), strict=True):
-            result = self._with_temperature(replace(found, file=file.name))
+            result = replace(found, file=file.name)
             with_temperature += "temperature" in result.conditions or result.score is None
             signature = self.signature(file, is_conclusive=result.verdict is not Verdict.INCONCLUSIVE)
             yield file, Judged(result, signature, file.written_at, self.digest)
@@ -107,29 +112,37 @@ class Judge:
         done, jobs = 0, self.jobs
         while done < len(entries):
             try:
-                for result in self._examined(entries[done:], jobs=jobs, with_log=self._log is not None):
+                for result in self.worker.stream(self._work(entries[done:], jobs=jobs)):
                     done += 1
-                    yield result
+                    yield self._with_temperature(result)
             except Exception:
-                # With workers, the file to blame may be any of those in hand.
-                if jobs == 1:
-                    yield self._second_try(entries[done])
-                    done += 1
-                jobs = 1
+                # With several jobs, the file to blame may be any of those in hand.
+                if done < len(entries):
+                    yield self._judged_alone(entries[done])
+                done, jobs = done + 1, 1
 
-    def _second_try(self, entry: Entry) -> Result:
-        """Without the temperature log, which may have been caught in the middle of being rewritten."""
-        try:
-            return next(self._examined([entry], jobs=1, with_log=False))
-        except Exception as error:
-            cause = error if isinstance(error, SpanwatchError) else f"It could not be judged ({error!r})."
-            return Result(entry.file, Verdict.INCONCLUSIVE, reasons=(str(cause),))
+    def _judged_alone(self, entry: Entry) -> Result:
+        """The log may be in the middle of being rewritten. A result without it is made again once it is."""
+        for with_log in (True, False) if self._log is not None else (False,):
+            try:
+                (result,) = self.worker.gather(self._work([entry], jobs=1, with_log=with_log))
+                return self._with_temperature(result) if with_log else result
+            except NoWorker:
+                raise
+            except Exception as error:
+                cause = error if isinstance(error, SpanwatchError) else f"It could not be judged ({error!r})."
+        # The model still works out its time, from its name or a manifest.
+        refused = replace(entry, source=partial(_refuse, str(cause)))
+        (result,) = self._work([refused], jobs=1, with_log=False)()
+        return self._with_temperature(result)
 
-    def _examined(self, entries: list[Entry], *, jobs: int | None, with_log: bool) -> Iterator[Result]:
+    def _work(
+        self, entries: list[Entry], *, jobs: int | None, with_log: bool = True
+    ) -> Callable[[], Iterator[Result]]:
         options = reading_options(self.structure, jobs)
-        if not with_log:
+        if not with_log or self._log is None:
             options["temperature_log"] = None
-        return (result for result, _ in self.model.examine(entries, strict=False, **options))
+        return partial(self.model.results, entries, strict=False, **options)
 
     def _with_temperature(self, result: Result) -> Result:
         """The chart shows the log's temperature even where the model makes no use of it."""
@@ -141,6 +154,10 @@ class Judge:
             if np.isnan(value)
             else replace(result, conditions={**result.conditions, "temperature": value})
         )
+
+
+def _refuse(cause: str) -> NoReturn:
+    raise InputError(cause)
 
 
 def _short_hash(value: object) -> str:

@@ -1,50 +1,88 @@
 """One stored recording's report, drawn with the model that judged it."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from spanwatch.errors import SpanwatchError
 from spanwatch.model.model import Model, load
+from spanwatch.monitor import history
 from spanwatch.monitor.folder import stamp_of
 from spanwatch.monitor.growing import kept_models
 from spanwatch.monitor.judging import digest_of
 from spanwatch.monitor.site import Structure
-from spanwatch.monitor.views import address
+from spanwatch.monitor.views import PLOTLY_URL, link_to
+from spanwatch.monitor.worker import Worker
 from spanwatch.report import recording_report
-from spanwatch.report.pages import Link
-from spanwatch.results import Result
 
-QUICK_BYTES = 4_000_000
-
-
-def report_page(structure: Structure, result: Result, digest: str, *, whole: bool, plotly_url: str) -> str:
-    """Where the file or its model has gone, the page shows what the stored result holds.
-
-    So it does for a large file, which takes long to read, unless it is asked for `whole`.
-    """
-    model_file, model = _model_with(structure, digest)
-    source = structure.folder / result.file
-    is_deferred = not whole and model is not None and source.is_file() and source.stat().st_size > QUICK_BYTES
-    return recording_report(
-        result,
-        model=model,
-        source=None if is_deferred else source,
-        model_file=model_file,
-        facts={"Structure": structure.name},
-        rate=structure.rate,
-        back=Link(structure.name, address("/structure", name=structure.name)),
-        instead=Link("Read the file for its waveform and spectra", "?whole=true") if is_deferred else None,
-        plotly_url=plotly_url,
-    )
+_KEPT_PAGES = 64
+_READING = "The file is being read. Its waveform and spectra will appear here."
 
 
-def _model_with(structure: Structure, digest: str) -> tuple[Path, Model] | tuple[None, None]:
+@dataclass(frozen=True)
+class _Report:
+    """All that a page depends on. `text` is the stored result, and `stamp` that of its file."""
+
+    structure: Structure
+    text: str
+    model_file: Path | None
+    digest: str
+    stamp: str | None
+
+    def html(self, *, instead: str | None = None) -> str:
+        """With a sentence to show `instead`, the file is not read."""
+        result = history.parse(self.text)[1]
+        return recording_report(
+            result,
+            model=self.model_file and _model(self.model_file, self.digest),
+            source=None if instead else self.structure.folder / result.file,
+            model_file=self.model_file,
+            facts={"Structure": self.structure.name},
+            rate=self.structure.rate,
+            back=link_to(self.structure),
+            instead=instead,
+            plotly_url=PLOTLY_URL,
+        )
+
+
+class Reports:
+    """Files are read again one at a time, by a worker, so that none can hold up or crash the server."""
+
+    def __init__(self) -> None:
+        self._worker, self._queue = Worker(), ThreadPoolExecutor(1)
+        self._drawn = lru_cache(_KEPT_PAGES)(self._draw)
+
+    def page(
+        self, structure: Structure, file: str, text: str, digest: str, *, patience_s: float
+    ) -> tuple[str, bool]:
+        """The page of a stored result, and whether it is final. Until then it shows what is stored."""
+        report = _Report(
+            structure, text, _model_file(structure, digest), digest, stamp_of(structure.folder / file)
+        )
+        try:
+            return self._drawn(report).result(patience_s), True
+        except TimeoutError:
+            return report.html(instead=_READING), False
+        except Exception as error:  # whatever the file does, its stored result can be shown
+            return report.html(instead=f"The file gives no waveform or spectra. {error}"), True
+
+    def close(self) -> None:
+        self._queue.shutdown(wait=False, cancel_futures=True)
+        self._worker.close()
+
+    def _draw(self, report: _Report) -> Future[str]:
+        return self._queue.submit(self._worker.call, report.html)
+
+
+def _model_file(structure: Structure, digest: str) -> Path | None:
     for path in (structure.model, *kept_models(structure.model)):
         with suppress(OSError, SpanwatchError):
             if _digest(path, stamp_of(path)) == digest:
-                return path, _model(path, digest)
-    return None, None
+                _model(path, digest)
+                return path
+    return None
 
 
 @lru_cache(maxsize=1024)

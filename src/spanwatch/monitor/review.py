@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from spanwatch import io
 from spanwatch.errors import SettingError
 from spanwatch.monitor import history, sequential
 from spanwatch.monitor.alerts import Alerts, Kind, announce
@@ -71,13 +72,17 @@ def acknowledge(site: Site, name: str | None = None, *, note: str = "") -> list[
 
 
 def reset(
-    site: Site, name: str | None = None, *, at: datetime | None = None, note: str = ""
+    site: Site, name: str | None = None, *, at: str | datetime | None = None, note: str = ""
 ) -> list[dict[str, Any]]:
     """Starts the test afresh after a repair, and returns the events.
 
     Only recordings made after `at` count from now on; by default, those after the newest stored one.
+    A time that names no zone is in the structure's.
     """
     structure = site.named(name)
+    if isinstance(at, str):
+        at = io.parse_time(at, where="--at")
+    at = at and io.localise(at, structure.timezone, "--at")
     if at and at.timestamp() > time.time():
         raise SettingError(f"The reset's time {at:%Y-%m-%d %H:%M} is in the future; give that of the repair.")
     with connect(site.database, write=True) as db, alerts_of(db, site, structure, time.time()) as alerts:
@@ -127,7 +132,7 @@ def recent_results(db: sqlite3.Connection, state: sqlite3.Row, count: int) -> li
 
 def silence(db: sqlite3.Connection, structure: Structure, now: float) -> str | None:
     """Says so if the folder has gone quiet."""
-    state = db.execute("SELECT * FROM structures WHERE name = ?", (structure.name,)).fetchone()
+    state = history.state_of(db, structure.name)
     if state is None:
         return None
     since = state["last_written"] or state["first_watched"]
@@ -209,8 +214,7 @@ def _review_alarm(alerts: Alerts, structure: Structure, reset_at: float) -> None
     if crossing is None:
         alerts.clear(Kind.ALARM, "With recordings or settings as they now are, the evidence falls short.")
         return
-    (text,) = alerts.db.execute("SELECT result FROM details WHERE id = ?", (crossing["id"],)).fetchone()
-    result = history.parse(text)[1]
+    result = history.parse(history.details(alerts.db, crossing["id"])["result"])[1]
     size = "A clear" if crossing["quick"] >= 1 else "A small"
     place = f", most likely near {result.locations[0].channel}" if result.locations else ""
     alerts.raise_(

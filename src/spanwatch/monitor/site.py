@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from datetime import datetime, tzinfo
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,7 +70,7 @@ class Structure(Options):
     folder: SitePath
     model: SitePath
 
-    @property
+    @cached_property
     def zone(self) -> tzinfo:
         """Where times are shown."""
         return zone_of(self.timezone)

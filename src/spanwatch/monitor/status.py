@@ -7,7 +7,7 @@ from typing import Any
 
 from spanwatch.monitor.alerts import Kind, open_alerts
 from spanwatch.monitor.database import connect
-from spanwatch.monitor.history import moment
+from spanwatch.monitor.history import iso_time, state_of
 from spanwatch.monitor.review import counted_from, recent_results, silence
 from spanwatch.monitor.site import Site, Structure
 from spanwatch.results import Result, Verdict
@@ -35,14 +35,15 @@ class Status:
         return {**vars(self), "latest": self.latest and self.latest.to_dict(), "alerts": list(self.alerts)}
 
 
-def read_status(site: Site) -> list[Status]:
-    """The status of each of the site's structures now."""
+def read_status(site: Site, name: str | None = None) -> list[Status]:
+    """The status now of each of the site's structures, or only of the one called `name`."""
+    chosen = site.structure if name is None else (site.named(name),)
     with connect(site.database) as db:
-        return [status_of(db, structure, time.time()) for structure in site.structure]
+        return [status_of(db, structure, time.time()) for structure in chosen]
 
 
 def status_of(db: sqlite3.Connection, structure: Structure, now: float) -> Status:
-    state = db.execute("SELECT * FROM structures WHERE name = ?", (structure.name,)).fetchone()
+    state = state_of(db, structure.name)
     if state is None:
         return Status(structure.name, "waiting", "It has not been watched yet.", 0.0, None, ())
     latest = next(iter(recent_results(db, state, 1)), None)
@@ -93,6 +94,6 @@ def _shown(alert: sqlite3.Row) -> dict[str, Any]:
     return {
         "kind": alert["kind"],
         "message": alert["message"],
-        "raised": moment(alert["raised_at"]).isoformat(timespec="seconds"),
-        "acknowledged": seen_at and moment(seen_at).isoformat(timespec="seconds"),
+        "raised": iso_time(alert["raised_at"]),
+        "acknowledged": seen_at and iso_time(seen_at),
     }

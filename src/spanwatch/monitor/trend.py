@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch.monitor.history import Selection, count, moment, newest
+from spanwatch.monitor.history import Selection, count, iso_time, newest
 
 MOST_POINTS = 600
 _COLUMNS = "id, at, file, verdict, score, threshold, p_value, temperature, modes, quick, patient"
@@ -56,7 +56,7 @@ def _peaks(db: sqlite3.Connection, selection: Selection) -> set[int]:
 
 def _point(row: sqlite3.Row) -> dict[str, Any]:
     point = dict(row)
-    point["time"] = moment(point.pop("at")).isoformat(timespec="seconds")
+    point["time"] = iso_time(point.pop("at"))
     point["modes"] = [
         {"baseline_hz": base, "frequency_hz": found} for base, found in json.loads(row["modes"])
     ]

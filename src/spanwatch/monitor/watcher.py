@@ -1,7 +1,7 @@
 """The watcher: finds new files, judges them, stores the results, and then reviews and delivers alerts.
 
 A file counts as done only once its row is committed, and storing it twice leaves one row. So the watcher
-may be killed at any moment, and two may run at once.
+may be killed at any moment, and two may run at once. It reads no file itself: its `Worker` does.
 """
 
 import json
@@ -9,11 +9,13 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from spanwatch.errors import SettingError, SpanwatchError
+from spanwatch import parallel
+from spanwatch.errors import SpanwatchError
 from spanwatch.monitor import alerts, history, webhook
 from spanwatch.monitor.alerts import Kind, log
 from spanwatch.monitor.database import HistoryUnavailable, connect, transaction
@@ -22,6 +24,7 @@ from spanwatch.monitor.history import Judged
 from spanwatch.monitor.judging import Judge
 from spanwatch.monitor.review import review
 from spanwatch.monitor.site import Site, Structure
+from spanwatch.monitor.worker import NoWorker, Worker
 
 COMMIT_EVERY_S = 0.5
 FILES_IN_A_TURN = 2000  # so that one structure's backlog does not hold up another's alarm
@@ -47,14 +50,14 @@ class _Post:
         """Finds the files that are ready to be judged."""
         self.backlog, self.unsettled = [], {}
         try:
+            self.judge.worker.start()
             if self.judge.refresh():
                 self._forget_those_now_with_temperature(db)
             stored = history.signatures(db, self.structure.name)
             files = self.folder.files(self.judge.timezone)
             due = [file for file in files if not self.judge.is_current(file, stored.get(file.name))]
         except (SpanwatchError, OSError) as error:
-            self.problem_since = self.problem_since if self.problem else time.monotonic()
-            self.problem = str(error)
+            self._cannot_watch(error)
             return
         self.problem = None
         for file, wait in zip(due, self.settling.waits(due), strict=True):
@@ -69,11 +72,14 @@ class _Post:
         batch: list[tuple[File, Judged]] = []
         verdicts: Counter[str] = Counter()
         committed = time.monotonic()
-        for done, pair in enumerate(self.judge.judge(files), 1):
-            batch.append(pair)
-            if done == len(files) or time.monotonic() - committed > COMMIT_EVERY_S:
-                verdicts.update(judged.result.verdict for judged in self._store(db, batch))
-                batch, committed = [], time.monotonic()
+        try:
+            for done, pair in enumerate(self.judge.judge(files), 1):
+                batch.append(pair)
+                if done == len(files) or time.monotonic() - committed > COMMIT_EVERY_S:
+                    verdicts.update(judged.result.verdict for judged in self._store(db, batch))
+                    batch, committed = [], time.monotonic()
+        except NoWorker as error:
+            self._cannot_watch(error)
         if verdicts:
             counts = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items())
             left = f"; {len(self.backlog):,} to go" if self.backlog else ""
@@ -83,6 +89,10 @@ class _Post:
         if self.problem is None or time.monotonic() - self.problem_since >= grace_s:
             is_behind = bool(self.backlog or self.unsettled)
             review(db, self.site, self.structure, time.time(), problem=self.problem, is_behind=is_behind)
+
+    def _cannot_watch(self, error: Exception) -> None:
+        self.problem_since = self.problem_since if self.problem else time.monotonic()
+        self.problem, self.backlog = str(error), []
 
     def _store(self, db: sqlite3.Connection, batch: Sequence[tuple[File, Judged]]) -> list[Judged]:
         with transaction(db):
@@ -108,12 +118,22 @@ def watch(site: Site, *, once: bool = False, again: bool = False, jobs: int | No
 
     With `once`, a structure that cannot be watched raises an error after the others have been judged.
     """
-    if jobs is not None and jobs < 1:
-        raise SettingError(f"jobs is {jobs}; give 1 or more, or leave it out to use every core.")
-    posts = [
-        _Post(site, each, Folder(site, each), Judge(each, jobs=jobs), Settling(each.settle_s))
-        for each in site.structure
-    ]
+    parallel.require_jobs(jobs)
+    with closing(Worker()) as worker:
+        posts = [
+            _Post(
+                site,
+                each,
+                Folder(site, each, worker),
+                Judge(each, worker, jobs=jobs),
+                Settling(each.settle_s),
+            )
+            for each in site.structure
+        ]
+        _keep_watch(site, posts, once=once, again=again)
+
+
+def _keep_watch(site: Site, posts: Sequence[_Post], *, once: bool, again: bool) -> None:
     outage, has_started = _Outage(site), False
     while True:
         try:
@@ -134,7 +154,8 @@ def watch(site: Site, *, once: bool = False, again: bool = False, jobs: int | No
                 raise
             time.sleep(outage.go_on(str(error)))
             for post in posts:
-                post.backlog, post.judge = [], Judge(post.structure, jobs=jobs)
+                post.backlog = []
+                post.judge.forget()
 
 
 def _start(db: sqlite3.Connection, site: Site, *, again: bool) -> None:
