@@ -17,7 +17,8 @@ from pyoma2.setup import SingleSetup
 from scipy import signal
 
 from spanwatch import dsp
-from spanwatch.locate import Observation, learn_locator, observe
+from spanwatch.locate import learn_locator
+from spanwatch.modal import Observation, observe
 
 RATE_HZ, WINDOW = 100.0, 1000
 PICKED_HZ = [1.88, 2.42, 2.68]  # pyOMA2 is told where to look, and spanwatch is not

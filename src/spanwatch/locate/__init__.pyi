@@ -1,6 +1,4 @@
 from .locator import Locator as Locator
-from .locator import Observation as Observation
 from .locator import learn_locator as learn_locator
-from .locator import observe as observe
 from .structure import Structure as Structure
 from .structure import read_structure as read_structure

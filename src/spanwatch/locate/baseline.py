@@ -9,7 +9,7 @@ import numpy as np
 from spanwatch.locate.hinged import HingedBeam, tabulate
 from spanwatch.locate.intact import IntactBeam, fit_intact
 from spanwatch.locate.structure import FEWEST_SENSORS, Structure
-from spanwatch.modal.observation import Observation
+from spanwatch.modal.observation import Observation, total
 from spanwatch.modal.shapes import Directions, Shapes, across, find_directions, measure_shapes, scaled, unit
 from spanwatch.stored import Stored
 
@@ -17,10 +17,12 @@ _MOST_MODES = 8
 _HIGHER_MODES = 3  # above those that are used, so that their bands are not given to another
 _WORST_MISFIT = 0.06
 _LEAST_EXPLAINED = 0.5
+_TELLING_MODES = 3  # so many neither fit nor fail by chance
 _LEAST_INFLATION = 0.4  # however alike healthy recordings are: damage changes the load's tilt too
 _ODD_GAIN = 1.5
 _SOFTEST_SUPPORT = 30.0  # it would then move about as much as mid-span
 _SPRING_LOGS = np.linspace(-9, 4.5, 28)
+_OTHER_SHAPES = "the shapes in which the structure moves are not this beam's modes"
 
 
 class UnexplainedError(Exception):
@@ -67,31 +69,32 @@ def fit_beam(
         )
     spans = np.array(structure.spans_m) / structure.length_m
     sensors = np.array([structure.sensors[name] for name in names]) / structure.length_m
-    whole = find_directions(sum(parts[1:], parts[0]), on_beam)
+    whole = find_directions(total(parts), on_beam)
     if whole.clarity.sum() < 0.5:
         raise UnexplainedError("no mode shape stands clear of the noise")
     used = min(len(sensors) - 1, 5 * len(spans), _MOST_MODES)
     model, modes = fit_intact(whole, spans, sensors, count=used + _HIGHER_MODES, used=used)
 
-    templates, (frequencies_hz, explained) = model.templates, model.tuned(whole)
-    each = [measure_shapes(find_directions(part, on_beam), templates, frequencies_hz) for part in parts]
+    templates, frequencies_hz = model.templates, model.tuned(whole)[0]
+    each = [
+        measure_shapes(find_directions(part, on_beam), templates, frequencies_hz, count=used)
+        for part in parts
+    ]
     modes = modes[np.mean([part.seen[modes] for part in each], axis=0) >= 0.5]
-    if not len(modes) or explained < _LEAST_EXPLAINED:
-        raise UnexplainedError("the shapes in which the structure moves are not this beam's modes")
+    if not len(modes):
+        raise UnexplainedError(_OTHER_SHAPES)
     averages = [
         _averaged([part for part in each if part.seen[mode]], mode, templates[mode]) for mode in modes
     ]
     shapes, covariances, inflations, scatters = map(np.array, zip(*averages, strict=True))
     # The load's part in the error is the same in every recording, so their number does not lessen it.
-    offsets, doubts = (
-        shapes - templates[modes],
-        len(parts) * covariances / np.minimum(inflations, 1)[:, None, None],
-    )
+    doubts = len(parts) * covariances / np.minimum(inflations, 1)[:, None, None]
+    offsets = shapes - templates[modes]
     misfits = np.linalg.norm(list(map(well_measured, offsets, doubts)), axis=1)
     variances, axes = np.linalg.eigh(doubts)
     beyond_doubt = np.abs(offsets[:, None] @ axes)[:, 0] - 2 * np.sqrt(np.abs(variances))
     fitting = np.linalg.norm(beyond_doubt.clip(0), axis=1) < _WORST_MISFIT
-    _require_beam(model, whole, frequencies_hz, modes, fitting)
+    _require_beam(model, whole, modes, fitting)
 
     modes, steps = modes[fitting], _SPRING_LOGS[:, None] * np.eye(len(model.springs))[:, None]
     return BeamBaseline(
@@ -152,18 +155,24 @@ def _averaged(
     return template + free @ mean, free @ covariance @ free.T, inflation, scatter
 
 
-def _require_beam(
-    model: IntactBeam, whole: Directions, frequencies_hz: np.ndarray, modes: np.ndarray, fitting: np.ndarray
-) -> None:
+def _require_beam(model: IntactBeam, whole: Directions, modes: np.ndarray, fitting: np.ndarray) -> None:
     """With free gains and supports, the model can be bent to much that is not this beam.
 
-    Only modes that rule some band count against it: one that is only ever a trace may be measured wrongly.
+    A mode that rules no band, and is only ever a trace, may be measured wrongly and counts for little.
+    Several spans have as many lowest modes, close in frequency, which a heavy load mixes. A wrong layout
+    spoils the higher modes too, so those vouch for the beam if they all fit.
     """
-    sizes = np.abs(model.gains)
+    sizes, (frequencies_hz, explained) = np.abs(model.gains), model.tuned(whole)
     matches = (unit(whole.leading / sizes) @ unit(model.templates[modes] / sizes).T) ** 2
     in_reach = np.abs(np.log(whole.centres_hz[:, None] / frequencies_hz[modes])) < 0.7
     leading = whole.clarity @ ((matches > 0.6) & (in_reach | (modes == 0))) > 0.3
-    if (wrong := leading & ~fitting)[:3].any() or wrong.sum() > 0.4 * leading.sum() or not fitting[0]:
+    higher = fitting[modes >= len(model.spans)]
+    vouched = len(model.spans) > 1 and len(higher) >= _TELLING_MODES and higher.all()
+    if explained < _LEAST_EXPLAINED and not vouched:
+        raise UnexplainedError(_OTHER_SHAPES)
+    wrong = leading & ~fitting
+    doubted = wrong[:3].any() or wrong.sum() > 0.4 * leading.sum() or not fitting[0]
+    if (doubted and not vouched) or np.sum(~higher) >= _TELLING_MODES:
         numbers = ", ".join(str(mode + 1) for mode in modes[~fitting])
         raise UnexplainedError(
             f"the measured shapes are over {_WORST_MISFIT:.0%} off the beam's (mode {numbers})"

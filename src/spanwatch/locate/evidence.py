@@ -37,9 +37,8 @@ class Evidence:
 
     def errors_of(self, shapes: np.ndarray) -> np.ndarray:
         """The same for (sets, modes, sensors) of the model's shapes, as the usable sensors give them."""
-        return ((scaled(shapes, self.templates) - self.targets).swapaxes(0, 1) @ self.whitening).swapaxes(
-            0, 1
-        )
+        by_mode = (scaled(shapes, self.templates) - self.targets).swapaxes(0, 1)
+        return (by_mode @ self.whitening).swapaxes(0, 1)
 
     def log_likelihood(self, errors: np.ndarray) -> np.ndarray:
         """Heavy tails let the other modes overrule one that was measured wrongly."""
@@ -56,7 +55,9 @@ def gather_evidence(baseline: BeamBaseline, observation: Observation, usable: np
     sensors = np.flatnonzero(usable[baseline.columns])
     directions = find_directions(observation, np.isin(np.arange(len(usable)), baseline.columns[sensors]))
     templates = unit(baseline.templates[:, sensors])
-    measured = measure_shapes(directions, templates, baseline.frequencies_hz)
+    measured = measure_shapes(
+        directions, templates, baseline.frequencies_hz, count=int(baseline.modes.max()) + 1
+    )
     seen = np.flatnonzero(measured.seen[baseline.modes])
     if not len(seen):
         return None

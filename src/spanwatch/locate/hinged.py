@@ -37,7 +37,11 @@ class HingedBeam(Stored):
         before = np.minimum(index.astype(int), len(self.grid) - 2)
         past = (index - before)[..., None]
         rows = self.kinks[before] * (1 - past) + self.kinks[before + 1] * past
-        shares, deflections, restraint = np.split(rows, [count, count + sensors], axis=-1)
+        shares, deflections, restraint = (
+            rows[..., :count],
+            rows[..., count:][..., :sensors],
+            rows[..., count + sensors :],
+        )
         springs = restraint @ restraint.mT + np.eye(positions.shape[1]) / flexibilities[..., None]
         turns = np.linalg.inv(springs) @ shares
         vectors = np.linalg.eigh(np.diag(self.compliances) + shares.mT @ turns)[1]

@@ -69,9 +69,9 @@ def fit_intact(
     """A beam of `count` modes, and those of its lowest `used` that it was fitted to."""
     model = _first_guess(directions, spans, sensors, count)
     for _ in range(2):
-        measured = measure_shapes(directions, model.templates, model.tuned(directions)[0])
-        off_nodes = np.mean(model.modes[1] ** 2, axis=1) > 0.2
-        modes = np.flatnonzero((measured.seen & off_nodes)[:used])
+        measured = measure_shapes(directions, model.templates, model.tuned(directions)[0], count=used)
+        off_nodes = np.mean(model.modes[1][:used] ** 2, axis=1) > 0.2
+        modes = np.flatnonzero(measured.seen & off_nodes)
         if len(modes):
             model = _refined(model, measured, modes)
     return model, modes

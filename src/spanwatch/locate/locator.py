@@ -12,12 +12,10 @@ from spanwatch.locate.baseline import BeamBaseline, UnexplainedError, fit_beam, 
 from spanwatch.locate.ranking import Ranker, invertible, learn_ranker
 from spanwatch.locate.structure import Structure
 from spanwatch.modal.modes import ModeSet, identify_modes
-from spanwatch.modal.observation import Observation, observe
+from spanwatch.modal.observation import Observation, total
 from spanwatch.results import Location, Mode
 from spanwatch.stored import Stored
 from spanwatch.wording import listed
-
-__all__ = ["Locator", "Observation", "learn_locator", "observe"]
 
 _MOST_PARTS = 20
 _LEAST_LISTED = 0.05
@@ -108,8 +106,8 @@ class Locator(Stored):
 def learn_locator(
     observations: Sequence[Observation],
     channels: Sequence[str],
-    structure: Structure | None = None,
     *,
+    structure: Structure | None = None,
     usable: np.ndarray | None = None,
 ) -> Locator:
     """Learn from one observation for each healthy recording or block, in order of time if known.
@@ -119,9 +117,7 @@ def learn_locator(
     if not observations:
         raise InputError("Modes and locations need at least one healthy recording with every channel sound.")
     parts = _parts(observations)
-    known = _moving_together(
-        sum(parts[1:], parts[0]), np.ones(len(channels), bool) if usable is None else usable
-    )
+    known = _moving_together(total(parts), np.ones(len(channels), bool) if usable is None else usable)
     beam, notes = None, []
     if known.any() and not known.all():
         notes.append(
@@ -162,7 +158,7 @@ def _parts(observations: Sequence[Observation]) -> list[Observation]:
     usual = max(observations, key=lambda one: windows[one.bin_hz])
     alike = [one for one in observations if one.is_like(usual) and one.windows]
     groups = np.array_split(np.arange(len(alike)), min(len(alike), _MOST_PARTS))
-    return [sum((alike[index] for index in group[1:]), alike[group[0]]) for group in groups]
+    return [total([alike[index] for index in group]) for group in groups]
 
 
 def _spread(stretch: float) -> str:

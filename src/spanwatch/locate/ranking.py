@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from spanwatch import dsp
-from spanwatch.modal.observation import Observation
+from spanwatch.modal.observation import Observation, total
 from spanwatch.stored import Stored
 
 _BANDS_PER_OCTAVE = 10
@@ -62,9 +62,9 @@ class Ranker(Stored):
         channels = matrices.shape[-1]
         kept = (counts > channels) & (stretch * self.edges_hz[1:] <= observation.edges_hz[-1] * 1.01)
         weights = kept / (self.variances + _chance_variance(counts, known_counts, channels))
-        total = max(weights.sum(), 1e-12)
+        weight = max(weights.sum(), 1e-12)
         strayed = _strayed(shapes, known_counts, matrices, counts) - self.usual[:, usable]
-        return weights @ strayed / total, self.spread * total**-0.5
+        return weights @ strayed / weight, self.spread * weight**-0.5
 
     @cached_property
     def _latest(self) -> dict[bytes, tuple[np.ndarray, np.ndarray]]:
@@ -81,7 +81,7 @@ class Ranker(Stored):
 
 def learn_ranker(parts: Sequence[Observation], usable: np.ndarray) -> Ranker | None:
     """Each of `parts` is held against the rest. None for one usable channel, or too short a baseline."""
-    whole, channels = sum(parts[1:], parts[0]), int(usable.sum())
+    whole, channels = total(parts), int(usable.sum())
     if channels < 2:
         return None
     typical = sorted(parts, key=lambda part: part.windows)[len(parts) // 4]

@@ -25,8 +25,7 @@ class Posterior:
     """Weighted sets of cuts. `positions` and `flexibilities` are (sets, MOST_CUTS), padded with NaN.
 
     The weights sum to the probability that there is any cut; `rivals` is that of each other explanation.
-    `misfit` is the mean squared standardised error
-    of the best set: about 1 where cuts explain the change.
+    `misfit` is the mean squared standardised error of the best set: about 1 where cuts explain the change.
     """
 
     weights: np.ndarray
@@ -52,6 +51,9 @@ def search_cuts(evidence: Evidence, rivals: Sequence[Rival], *, spans: int, apar
         padding = ((0, 0), (0, 0), (0, MOST_CUTS - count))
         cuts.append(np.pad(states.reshape(-1, 2, count), padding, constant_values=np.nan))
         misfit = min(misfit, float(np.mean(search.errors(summits[:1]) ** 2)))
+        fewer, more = map(np.logaddexp.reduce, log_weights[-2:])
+        if more < fewer and misfit < 1:  # this cut did not help, and nothing is left for another to explain
+            break
     weights = _normalised(np.concatenate([[rival.log_weight for rival in rivals], *log_weights]))
     positions, logs = np.concatenate(cuts).swapaxes(0, 1)
     return Posterior(
@@ -67,12 +69,12 @@ class _Search:
     rng: np.random.Generator
 
     def errors(self, states: np.ndarray) -> np.ndarray:
-        positions, logs = np.split(states, 2, axis=1)
+        positions, logs = _halves(states)
         return self.evidence.errors(positions, np.exp(logs.clip(-30, 5)))
 
     def log_posterior(self, states: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """Up to a constant that all numbers of cuts share. Positions are uniform, and in rising order."""
-        positions, logs = np.split(states, 2, axis=1)
+        positions, logs = _halves(states)
         count = positions.shape[1]
         allowed = (
             (positions[:, 0] >= 0) & (positions[:, -1] <= 1) & np.all(np.diff(positions) > self.apart, axis=1)
@@ -104,7 +106,7 @@ class _Search:
 
     def climb(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Levenberg-Marquardt from all starts at once. Returns the distinct summits and their covariances."""
-        count = states.shape[1] // 2
+        size, count = states.shape[1], states.shape[1] // 2
         nudges = np.repeat([1e-4, 1e-3], count)
         limits = np.repeat([0.05, 0.8], count)
         precision = np.repeat([1 / 0.15**2, 1 / _FLEXIBILITY_SPREAD**2], count)
@@ -113,30 +115,23 @@ class _Search:
         for survivors in (40, 32, 24, 20, 16, 12, 12, 10, 8, 8, 8, 8, 6, 6):
             kept = _distinct(states, heights, limits / 8)[:survivors]
             states, errors, heights, caution = states[kept], errors[kept], heights[kept], caution[kept]
-            nudged = self.errors((states[:, None] + np.diag(nudges)).reshape(-1, 2 * count))
-            slopes = (nudged.reshape(len(states), 2 * count, *errors.shape[1:]) - errors[:, None]) / nudges[
-                :, None, None
-            ]
-            weighted = (slopes * self.evidence.trust(errors)[:, None, :, None]).reshape(
-                len(states), 2 * count, -1
-            )
+            nudged = self.errors((states[:, None] + np.diag(nudges)).reshape(-1, size))
+            changes = nudged.reshape(len(states), size, *errors.shape[1:]) - errors[:, None]
+            slopes = changes / nudges[:, None, None]
+            trust = self.evidence.trust(errors)[:, None, :, None]
+            weighted = (slopes * trust).reshape(len(states), size, -1)
             curvatures = weighted @ slopes.reshape(weighted.shape).mT + np.diag(precision)
             downhill = weighted @ errors.reshape(len(states), -1, 1)
             downhill[:, count:, 0] += precision[count:] * (states[:, count:] - self.usual)
-            steps = -np.linalg.solve(curvatures * (1 + caution[:, None, None] * np.eye(2 * count)), downhill)[
-                ..., 0
-            ]
-            trials = _ordered(
-                states + steps / np.maximum(np.abs(steps / limits).max(axis=1, keepdims=True), 1)
-            )
+            damped = curvatures * (1 + caution[:, None, None] * np.eye(size))
+            steps = -np.linalg.solve(damped, downhill)[..., 0]
+            overshoot = np.abs(steps / limits).max(axis=1, keepdims=True)
+            trials = _ordered(states + steps / np.maximum(overshoot, 1))
             trial_errors = self.errors(trials)
             trial_heights = self.log_posterior(trials, trial_errors)
             better = trial_heights > heights
-            states[better], errors[better], heights[better] = (
-                trials[better],
-                trial_errors[better],
-                trial_heights[better],
-            )
+            states[better], errors[better] = trials[better], trial_errors[better]
+            heights[better] = trial_heights[better]
             caution *= np.where(better, 0.2, 10)
         kept = _distinct(states, heights, limits / 4)[:_SUMMITS]
         kept = kept[heights[kept] >= heights[kept[0]] - 12]
@@ -172,6 +167,11 @@ class _Search:
         density = densities.sum(axis=1)
         log_weights = self.log_posterior(states, self.errors(states)) - np.log(_SAMPLES * density)
         return states, log_weights, densities / density[:, None]
+
+
+def _halves(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count = states.shape[1] // 2
+    return states[:, :count], states[:, count:]
 
 
 def _ordered(states: np.ndarray) -> np.ndarray:

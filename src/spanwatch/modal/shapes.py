@@ -20,6 +20,7 @@ _MISTUNING = 0.3  # how far a mode's squared frequency may be from the rough one
 _HIDDEN = 3.0  # the most power that a tilt can hide in a shape, in units of the next direction's
 _OVERSHADOWED = 4.0  # each stronger direction in the band multiplies a tilt's variance by this
 _NOISE_LEFT = 0.1  # share by which channels' noise still differs after levelling
+_CHANNELS_TO_A_BAND = 12  # many channels leave so many quiet directions that a few bands tell the noise
 _LEAST_MATCH = 0.55  # modal assurance criterion (MAC) between an eigenvector and a mode's template
 _UNKNOWN = 0.5  # spread of a shape about its template, in directions that no band tells of
 
@@ -67,6 +68,7 @@ class Shapes:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Of length 1 along the last axis."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
 
 
@@ -84,7 +86,8 @@ def find_directions(observation: Observation, usable: np.ndarray) -> Directions:
     # The rounding of the stored spectra is the least noise that there can be.
     rounding = 3e-8 * np.trace(matrices, axis1=1, axis2=2) + 1e-100
     matrices += rounding[:, None, None] * np.eye(channels)
-    noise = _relative_noise(matrices, counts) if len(counts) else np.ones(channels)
+    step = max(channels // _CHANNELS_TO_A_BAND, 1)
+    noise = _relative_noise(matrices[::step], counts[::step]) if len(counts) else np.ones(channels)
     powers, vectors = np.linalg.eigh(matrices / np.outer(noise, noise))
     powers = np.maximum(powers, rounding[:, None] / noise.max() ** 2 / 2)
     centres_hz = (edges_hz[1:] + edges_hz[:-1]) / 2
@@ -93,8 +96,10 @@ def find_directions(observation: Observation, usable: np.ndarray) -> Directions:
     )
 
 
-def measure_shapes(directions: Directions, templates: np.ndarray, frequencies_hz: np.ndarray) -> Shapes:
-    """Measure the modes that are roughly `templates`, (modes, channels) of unit length, in rising order.
+def measure_shapes(
+    directions: Directions, templates: np.ndarray, frequencies_hz: np.ndarray, *, count: int
+) -> Shapes:
+    """Measure the lowest `count` of the modes that are roughly `templates`, (modes, channels) of unit length.
 
     Few sensors make high modes look like low ones, so each mode is sought only up to halfway from its rough
     frequency to the next mode's, and from four modes below it.
@@ -108,7 +113,7 @@ def measure_shapes(directions: Directions, templates: np.ndarray, frequencies_hz
         np.abs(frequencies_hz**2 - directions.centres_hz[:, None] ** 2) + _MISTUNING * frequencies_hz**2
     )
     shapes, covariances, seen = [], [], []
-    for mode, template in enumerate(templates):
+    for mode, template in enumerate(templates[:count]):
         bands, ranks = np.nonzero((owners[:, :-1] == mode) & (ahead[:, mode, None] >= 0))
         strengths = (mistuned[bands, mode, None] / mistuned[bands]) ** 2 * (np.arange(len(templates)) != mode)
         driven = (overlaps[bands].mT * strengths[:, None]) @ overlaps[bands]
