@@ -103,9 +103,30 @@ def test_a_slightly_wrong_gain_is_the_sensors(model, gain):
     assert (result.verdict, named(result)) == ("healthy", [("ch2", "mis-scaled")])
 
 
-def test_a_machines_tone_costs_only_its_bands(model):
-    tone = 0.5 * np.sin(2 * np.pi * 133.3 * TIME)[:, None]
-    assert [judged(model, run(101, cuts) + tone).verdict for cuts in ((), CUT)] == ["healthy", "damaged"]
+@pytest.mark.parametrize("share", [0.02, 0.03])
+def test_slight_noise_in_one_channel_is_the_sensors(model, share):
+    def noisier(x):
+        return x + share * x.std() * np.random.default_rng(0).standard_normal(len(x))
+
+    healthy, damaged = (judged(model, spoilt(run(101, cuts), noisier)) for cuts in ((), CUT))
+    assert (healthy.verdict, named(healthy), damaged.verdict) == ("healthy", [("ch2", "spiking")], "damaged")
+
+
+@pytest.mark.parametrize("hz", [11.3, 75.7, 133.3])
+@pytest.mark.parametrize("share", [0.03, 0.3, 1])
+def test_a_machines_tone_costs_only_its_bands(model, hz, share):
+    shape = share * run(101).std() * np.random.default_rng(0).standard_normal(7)
+    tone = shape * np.sin(2 * np.pi * hz * TIME)[:, None]
+    healthy, damaged = (judged(model, run(101, cuts) + tone) for cuts in ((), CUT))
+    assert (healthy.verdict, damaged.verdict) == ("healthy", "damaged")
+    assert any("new tone" in reason for reason in healthy.reasons)
+
+
+def test_tones_over_the_bands_that_tell_most_leave_it_inconclusive(model):
+    tones = sum(np.sin(2 * np.pi * hz * TIME) for hz in (17.3, 24.1, 31.7, 39.9, 72.2, 83.3))
+    result = judged(model, run(101) + 0.2 * run(101).std() * tones[:, None])
+    assert result.verdict == "inconclusive"
+    assert "tone" in result.reasons[0]
 
 
 def test_mains_hum_in_every_channel_costs_only_its_bands(model):

@@ -35,12 +35,13 @@ class PrincipalShapes(Stored):
     discounts: np.ndarray
     spread: np.ndarray
 
-    def deviations(self, matrices: np.ndarray) -> np.ndarray:
+    def deviations(self, matrices: np.ndarray, clear: np.ndarray | None = None) -> np.ndarray:
         """(rows, bands, channels, channels) -> (rows, bands, 2, pairs), each about standard normal.
 
-        The axis of 2 is the real and the imaginary part.
+        The axis of 2 is the real and the imaginary part. Bands that are not `clear` sway no others.
         """
-        return self._standard(_leaks(matrices, self.whitener, self.ridge) - self.mean)
+        centred = _leaks(matrices, self.whitener, self.ridge) - self.mean
+        return self._standard(centred if clear is None else centred * clear[:, None, None])
 
     def bends(self, deviations: np.ndarray) -> np.ndarray:
         """(rows, bands): the mean square of the part of `deviations` that a bent shape explains.

@@ -29,7 +29,7 @@ def feature_table(inputs: Any, **options: Unpack[LearningOptions]) -> dict[str, 
     reading, learning, recipe = sort_options(options)
     found = Inputs.gather(inputs, reading)
     pipeline = plan(found, learning, recipe)
-    describer = partial(_features_alone, found.describer(pipeline, learning=True))
+    describer = partial(_features_alone, found.describer(pipeline, stretches=0, learning=True))
     answers = parallel.map(
         describer, found.entries, jobs=reading.jobs, scheduler=reading.scheduler, progress="Reading"
     )

@@ -156,7 +156,7 @@ class Model(Stored):
             found.refuse_missing(all)
             if self.layout.kind != "features" and all(entry.time for entry in found.entries):
                 found.refuse_uncovered([entry.time for entry in found.entries])
-        examiner = _Examiner(self, found.describer(self.pipeline, stretches=1 if self.locator else 0), keep)
+        examiner = _Examiner(self, found.describer(self.pipeline), keep)
         starts, any_known = [], False
         for answer in parallel.map(
             examiner, found.entries, jobs=reading.jobs, scheduler=reading.scheduler, progress="Checking"

@@ -89,14 +89,14 @@ class Opener:
 class Describer:
     """Describes one entry; None if it lies outside the period. Bad input becomes its `problem`.
 
-    `stretches` is how many observations to keep for modes and locations: none for 0. In `learning`,
+    `stretches` is how many observations to keep for modes, locations and tones. In `learning`,
     recordings whose channels differ are a mistake in the input, and stop the job.
     """
 
     pipeline: Pipeline
     opener: Opener
     log: TemperatureLog | None = None
-    stretches: int = 0
+    stretches: int = 1
     learning: bool = False
 
     def __call__(self, entry: Entry) -> Description | None:

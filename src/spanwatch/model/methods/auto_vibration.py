@@ -12,7 +12,8 @@ from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Method, Scorer
 from spanwatch.model.methods.auto_vibration_bands import Bands, plan_bands
-from spanwatch.model.methods.auto_vibration_scorer import learn_scorer
+from spanwatch.model.methods.auto_vibration_learning import learn_scorer
+from spanwatch.model.methods.auto_vibration_tones import UsualLines
 from spanwatch.recording import Recording
 from spanwatch.segment.cut import Cut
 from spanwatch.segment.windows import cut_windows, default_window_s, window_length
@@ -36,6 +37,7 @@ class AutoVibration(Method):
     plan: Bands | None = field(default=None, metadata={"setting": False})
     stretch: int = field(default=1, metadata={"setting": False})
     usual: int = field(default=1, metadata={"setting": False})
+    lines: UsualLines | None = field(default=None, compare=False, metadata={"setting": False})
 
     @property
     def top_hz(self) -> float | None:
@@ -71,7 +73,9 @@ class AutoVibration(Method):
         """Few recordings are cut into stretches. That sets the scale of scores, so every fold must agree."""
         usual = max(int(np.median([len(one) for one in baseline])), 1)
         parts = -(-_FEWEST_STRETCHES // len(baseline))
-        return replace(self, stretch=max(usual // parts, 1), usual=usual)
+        assert self.plan
+        lines = UsualLines.learn(baseline, self.plan)
+        return replace(self, stretch=max(usual // parts, 1), usual=usual, lines=lines)
 
     def cut(self, recording: Recording, layout: Layout) -> Iterator[Cut]:
         assert self.window
@@ -92,4 +96,6 @@ class AutoVibration(Method):
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
         assert self.plan
-        return learn_scorer(baseline, self.plan, layout.channels, stretch=self.stretch, usual=self.usual)
+        return learn_scorer(
+            baseline, self.plan, layout.channels, stretch=self.stretch, usual=self.usual, lines=self.lines
+        )

@@ -51,8 +51,11 @@ class Bands(Stored):
         size = -(-self.channels // count)
         return np.linspace(0, self.channels - size, count).round().astype(int)[:, None] + np.arange(size)
 
-    def label(self, band: int) -> str:
-        low, high = (rounded(edge * self.bin_hz, 3) for edge in self.edges[band : band + 2])
+    def label(self, first: int, last: int | None = None) -> str:
+        """The frequencies of one band, or of a run of them."""
+        low, high = (
+            rounded(edge * self.bin_hz, 3) for edge in (self.edges[first], self.edges[(last or first) + 1])
+        )
         return f"{low} to {high} Hz"
 
     def feature_names(self, channels: Sequence[str]) -> list[str]:

@@ -14,6 +14,7 @@ from spanwatch.model.methods.auto_vibration_bands import Bands
 from spanwatch.stored import Stored
 
 _PRIOR_SAMPLES = 8
+_VALUES_AT_ONCE = 1 << 19
 # A mean of few squares scatters more than that of a band's many leaks, so it weighs less.
 _BEND_WEIGHT = 0.65
 _LEVEL_WEIGHT = 0.15
@@ -50,6 +51,17 @@ class Stretches(Stored):
         return cls(*bands.split(description.features[rows]), arrays["spectrum"][rows], arrays["cross"][rows])
 
     @classmethod
+    def mean_of(
+        cls, description: Description, rows: np.ndarray, bands: Bands, used: np.ndarray
+    ) -> "Stretches":
+        """One row for these windows, worked out a batch at a time."""
+        parts, members = batches(rows, description), used[bands.groups]
+        means = [cls.of(description, part, bands).mean(np.ones(len(part)), members) for part in parts]
+        return (
+            means[0] if len(means) == 1 else cls.joined(means).mean(np.array(list(map(len, parts))), members)
+        )
+
+    @classmethod
     def joined(cls, parts: Sequence["Stretches"]) -> Self:
         return cls(*(np.concatenate([getattr(part, one.name) for part in parts]) for one in fields(cls)))
 
@@ -67,6 +79,11 @@ class Stretches(Stored):
         cross = self.cross * np.exp(loudness.mean(axis=0) - loudness)[:, None, :, None, None]
         arrays = (self.levels, self.peaks, self.spectrum, cross)
         return Stretches(*((shares @ one.reshape(len(one), -1)).reshape(1, *one.shape[1:]) for one in arrays))
+
+
+def batches(rows: np.ndarray, description: Description) -> list[np.ndarray]:
+    size = max(_VALUES_AT_ONCE // description.arrays["cross"][0].size, 1)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 @dataclass(frozen=True)
@@ -151,7 +168,7 @@ class Changes(Stored):
         levels = np.mean(self.level_changes(seen)[1] ** 2, axis=-1)
         total = _raised(levels[:, bands] * (_LEVEL_WEIGHT if self.shapes else 1))
         for shapes, (_, matrices) in zip(self.shapes, by_group(seen, self.bands, self.used), strict=True):
-            deviations = shapes.deviations(matrices)
+            deviations = shapes.deviations(matrices, clear)
             leaks = np.mean(deviations**2, axis=(2, 3))
             bends = self.bend_weight * shapes.keenness * shapes.bends(deviations)
             total += (
@@ -163,6 +180,13 @@ class Changes(Stored):
         squares /= 1 + ((fall_db.clip(QUIETER_DB, _MOST_FALL_DB) - QUIETER_DB) / _FALL_DB) ** 2
         shift = _FREQUENCY_WEIGHT * np.maximum(self.frequency_change(seen, wider)[1] ** 2 - _CHANCE_SHIFT, 0)
         return Scored((squares**_POWER + shift**_POWER) ** (0.5 / _POWER), allowance, fall_db)
+
+    def sight(self, clear: np.ndarray) -> float:
+        """The share of the bands that is `clear`, or of the shapes' precision if that is less."""
+        precision = sum(
+            (shapes.gain_precision.sum(axis=1) for shapes in self.shapes), np.full(len(clear), 1e-30)
+        )
+        return float(min(clear.mean(), precision[clear].sum() / precision.sum()))
 
     def level_changes(self, seen: Stretches) -> tuple[np.ndarray, np.ndarray]:
         """(rows, bands, used channels), in dB and in standard deviations."""

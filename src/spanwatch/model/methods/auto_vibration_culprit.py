@@ -5,7 +5,7 @@ Such faults are too small to show in a channel's levels, yet far larger than a s
 
 import numpy as np
 
-from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal
+from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal, levelled
 from spanwatch.segment.sensors import MIS_SCALED, SPIKING
 
 _EXPLAINED = 2.0  # the mean square that may be left
@@ -15,6 +15,7 @@ _STEPS = 10
 _OTHER_SHAPE = 0.7  # cosine
 _NOISIER = 3.0
 _LOUDER = 1.6
+_LEFT_BY_NOISE = (0.55, 0.8)  # of the mean square; taking noise out leaves nearly all that damage causes
 
 
 def lone_culprit(shapes: PrincipalShapes, matrix: np.ndarray, shortness: float) -> tuple[int, int] | None:
@@ -26,7 +27,12 @@ def lone_culprit(shapes: PrincipalShapes, matrix: np.ndarray, shortness: float) 
     if mended is not None and _misfit(shapes, mended[None])[0] < limit:
         return column, MIS_SCALED
     noisier = np.flatnonzero(_noisier(shapes, matrix))
-    return (int(noisier[0]), SPIKING) if len(noisier) == 1 else None
+    if len(noisier) == 1:
+        return int(noisier[0]), SPIKING
+    # Taking noise out of the mean leaves its scatter in, so much less counts as explained too.
+    misfits = _misfit(shapes, _quietened(shapes, matrix))
+    limit = np.clip(_SUSPICIOUS * shortness, *np.multiply(_LEFT_BY_NOISE, before))
+    return (int(misfits.argmin()), SPIKING) if misfits.min() < limit else None
 
 
 def _misfit(shapes: PrincipalShapes, matrices: np.ndarray) -> np.ndarray:
@@ -56,12 +62,33 @@ def _regained(shapes: PrincipalShapes, matrix: np.ndarray) -> tuple[int, np.ndar
 
 def _noisier(shapes: PrincipalShapes, matrix: np.ndarray) -> np.ndarray:
     """The channels that hold more of what no other feels, across many bands, and are the louder for it."""
-    whitener = shapes.whitener.astype(complex)
-    usual_power = np.sum(np.abs(np.linalg.inv(whitener)) ** 2, axis=-2)
-    usual_unshared = 1 / np.sum(np.abs(whitener) ** 2, axis=-1)
+    usual_power = np.sum(np.abs(np.linalg.inv(shapes.whitener.astype(complex))) ** 2, axis=-2)
+    usual_unshared = _usual_unshared(shapes)
     matrix = matrix / np.median(diagonal(matrix) / usual_power + 1e-30, axis=1)[:, None, None]
-    power = diagonal(matrix)
-    unshared = 1 / diagonal(np.linalg.inv(matrix + 1e-7 * np.eye(matrix.shape[-1])))
+    power, unshared = diagonal(matrix), _unshared(matrix)
     louder = (power > _LOUDER * usual_power) & (unshared - usual_unshared > (power - usual_power) / 2)
     broadly = np.mean(unshared > _NOISIER * usual_unshared, axis=0) > 0.25
     return broadly & louder.any(axis=0) & ~np.any(power < usual_power / _LOUDER**2, axis=0)
+
+
+def _quietened(shapes: PrincipalShapes, matrix: np.ndarray) -> np.ndarray:
+    """(channels, bands, channels, channels): the matrix with each channel in turn rid of any new noise."""
+    usual, own = _usual_unshared(shapes), np.eye(matrix.shape[-1])
+    matrix = levelled(matrix).astype(complex)
+    quiet = np.array([matrix] * len(own))
+    for _ in range(2):  # its noise also hinders the prediction of the others, by which it is measured
+        rises = _unshared(quiet) / usual
+        others = np.sum(np.log(rises) * (1 - own)[:, None], axis=-1) / (len(own) - 1)
+        extra = np.maximum(np.einsum("cbc->cb", rises) - np.exp(others), 0) * usual.T
+        quiet -= extra[..., None, None] * (own[:, None] * own[..., None])[:, None]
+    return quiet
+
+
+def _usual_unshared(shapes: PrincipalShapes) -> np.ndarray:
+    return 1 / np.sum(np.abs(shapes.whitener.astype(complex)) ** 2, axis=-1)
+
+
+def _unshared(matrices: np.ndarray) -> np.ndarray:
+    """The power of each channel that the others cannot predict. Rounding can make a precision negative."""
+    precision = diagonal(np.linalg.inv(matrices + 1e-7 * np.eye(matrices.shape[-1])))
+    return 1 / np.maximum(np.abs(precision), 1 / (diagonal(matrices) + 1e-30))

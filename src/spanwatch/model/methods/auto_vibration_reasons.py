@@ -18,7 +18,7 @@ def reasons(
     wider = np.sqrt(shortness)
     found = [
         *_frequency_reasons(changes, mean, wider),
-        *_shape_reasons(channels, changes, mean),
+        *_shape_reasons(channels, changes, mean, clear),
         *_level_reasons(channels, changes, mean),
     ]
     found = [one for one in found if clear is None or one[1] < 0 or clear[one[1]]]
@@ -42,11 +42,11 @@ def _frequency_reasons(changes: Changes, mean: Stretches, wider: float) -> Itera
 
 
 def _shape_reasons(
-    channels: tuple[str, ...], changes: Changes, mean: Stretches
+    channels: tuple[str, ...], changes: Changes, mean: Stretches, clear: np.ndarray | None
 ) -> Iterator[tuple[float, int, str]]:
     groups = by_group(mean, changes.bands, changes.used)
     for shapes, (members, matrices) in zip(changes.shapes, groups, strict=True):
-        fits = shapes.gain_changes(shapes.deviations(matrices))
+        fits = shapes.gain_changes(shapes.deviations(matrices, clear))
         for band, (gains, sizes) in enumerate(zip(*(one[0] for one in fits), strict=True)):
             k = np.abs(sizes).argmax()
             yield (

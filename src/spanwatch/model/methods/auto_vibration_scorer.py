@@ -1,33 +1,29 @@
 """Scores vibration against its baseline from the channels and windows that are sound, and says why."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from spanwatch.errors import InputError
-from spanwatch.learn.sampling import evenly
+from spanwatch.modal.observation import total
 from spanwatch.model.description import Description
 from spanwatch.model.method import Assessment, Scorer, SpectrumBand
-from spanwatch.model.methods.auto_vibration_bands import Bands
-from spanwatch.model.methods.auto_vibration_changes import QUIETER_DB, Changes, Stretches, by_group
+from spanwatch.model.methods.auto_vibration_changes import QUIETER_DB, Changes, Stretches, batches, by_group
 from spanwatch.model.methods.auto_vibration_culprit import lone_culprit
 from spanwatch.model.methods.auto_vibration_faults import Habits, SoundSensors, choose, suffice
 from spanwatch.model.methods.auto_vibration_reasons import reasons
+from spanwatch.model.methods.auto_vibration_tones import UsualLines
 from spanwatch.results import Fault
 from spanwatch.segment.cut import FAULT_KINDS
 from spanwatch.segment.sensors import DEAD, HUMMING, UNPLUGGED
 
-_MOST_STRETCHES = 240
-_VALUES_AT_ONCE = 1 << 19
 _SUBSETS_KEPT = 16
 _SPREAD_OF_A_LEAK = 8.0
 _LEAST_SPREADS = (0.05, 0.25)
 _TOO_QUIET_DB = 15.0
 _PLAINLY_CHANGED = 2.0
-_FLAT_DB = 3.0
-_PURE_TONE_DB = 80.0
+_LEAST_SIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -56,9 +52,17 @@ class VibrationScorer(Scorer):
     whole: Changes
     habits: Habits
     sensors: SoundSensors
+    lines: UsualLines | None
 
     def assess(self, description: Description) -> Assessment:
         sound = self._sound(description)
+        first = self._assessed(description, sound)
+        # Weak tones and slight faults are costly to look for, and matter only where they raise the score.
+        if first.score > sum(self.least_tail()) and (closer := self._closer(description, sound)) is not sound:
+            return self._assessed(description, closer)
+        return first
+
+    def _assessed(self, description: Description, sound: _Sound) -> Assessment:
         faults = tuple(
             Fault(name, FAULT_KINDS[code])
             for name, code in zip(self.channels, sound.codes, strict=True)
@@ -69,7 +73,7 @@ class VibrationScorer(Scorer):
             return Assessment(scores, np.nan, faults, unjudged=self._why_unjudged(sound))
         changes, offset, slope = self._changes(sound.used)
         shortness = self._shortness(sound.rows)
-        for rows in _batches(sound.rows, description):
+        for rows in batches(sound.rows, description):
             # The mean rides along as a last row, since small arrays cost by the call.
             seen = Stretches.joined([Stretches.of(description, rows, changes.bands), sound.mean])
             found = changes.score(seen, np.array([self.length] * len(rows) + [shortness]), sound.clear)
@@ -77,7 +81,7 @@ class VibrationScorer(Scorer):
         score, allowance, fall_db = (float(values[-1]) for values in found)
         notes = tuple(self._notes(description, sound, allowance, fall_db))
         return Assessment(
-            scores, offset + slope * score, faults, notes, doubt=_doubt(description, sound, fall_db)
+            scores, offset + slope * score, faults, notes, doubt=_doubt(description, sound, changes, fall_db)
         )
 
     def learnt_channels(self) -> np.ndarray:
@@ -89,7 +93,7 @@ class VibrationScorer(Scorer):
         return 1.0, float(np.clip(_SPREAD_OF_A_LEAK / members**2, *_LEAST_SPREADS))
 
     def explain(self, description: Description) -> tuple[str, ...]:
-        sound = self._sound(description)
+        sound = self._closer(description, self._sound(description))
         if sound.mean is None:
             return ()
         changes = self._changes(sound.used)[0]
@@ -121,10 +125,10 @@ class VibrationScorer(Scorer):
         rows = np.flatnonzero(clean)
         if not len(rows):
             return _Sound(rows, used, codes)
-        mean, tones = _mean(description, rows, bands, used), _tones(description, rows)
+        mean, tones = Stretches.mean_of(description, rows, bands, used), _tones(description, rows)
         found = self.sensors.faults(mean, tones, used, len(rows))
         for channel, odd in self.sensors.odd_windows(bands.split(description.features[rows])[0], used):
-            part = _mean(description, rows[odd], bands, used), _tones(description, rows[odd])
+            part = Stretches.mean_of(description, rows[odd], bands, used), _tones(description, rows[odd])
             found[channel] = found[channel] or self.sensors.faults(*part, used, odd.sum())[channel]
 
         tonal = self.sensors.new_tones(mean, tones, used)
@@ -139,15 +143,30 @@ class VibrationScorer(Scorer):
                 lines = np.array(bands.mains)[hum.any(axis=1)]
                 tonal[np.searchsorted(bands.edges, lines, "right") - 1] = True
         clear = np.convolve(tonal, [1, 1, 1], "same") == 0 if tonal.any() else None
+        return self._without(description, _Sound(rows, used, codes, mean, clear), found)
 
-        if clear is None and not found.any() and np.array_equal(used, wanted):
-            found = self._culprits(mean, self._shortness(rows))
-        used, codes = used & (found == 0), np.where(found > 0, found, codes)
-        if not suffice(used, wanted) or (clear is not None and not clear.any()):
-            return _Sound(rows, used, codes)
-        return _Sound(
-            rows, used, codes, _mean(description, rows, bands, used) if found.any() else mean, clear
-        )
+    def _closer(self, description: Description, sound: _Sound) -> _Sound:
+        """`sound` less what a weak tone or a slight fault spoils; itself if there is none."""
+        if sound.mean is None:
+            return sound
+        if self.lines and description.observations:
+            spoilt = self.lines.spoilt(total(description.observations), self.whole.bands, sound.used)
+            if spoilt.any():
+                clear = ~spoilt if sound.clear is None else sound.clear & ~spoilt
+                return self._without(description, replace(sound, clear=clear), np.zeros_like(sound.codes))
+        if sound.clear is None and np.array_equal(sound.used, self.whole.used):
+            return self._without(description, sound, self._culprits(sound.mean, self._shortness(sound.rows)))
+        return sound
+
+    def _without(self, description: Description, sound: _Sound, found: np.ndarray) -> _Sound:
+        """Less the channels for which a fault code was `found`, and with no mean if too little is left."""
+        if found.any():
+            used = sound.used & (found == 0)
+            mean = Stretches.mean_of(description, sound.rows, self.whole.bands, used) if used.any() else None
+            sound = replace(sound, used=used, codes=np.where(found > 0, found, sound.codes), mean=mean)
+        if suffice(sound.used, self.whole.used) and (sound.clear is None or sound.clear.any()):
+            return sound
+        return replace(sound, mean=None)
 
     def _culprits(self, mean: Stretches, shortness: float) -> np.ndarray:
         """The codes of slight faults. They stand only if the other channels show no great change."""
@@ -183,6 +202,8 @@ class VibrationScorer(Scorer):
     def _why_unjudged(self, sound: _Sound) -> str:
         if np.isin(sound.codes[self.whole.used], (DEAD, UNPLUGGED)).all():
             return "No channel shows any vibration; check the recorder, or add load."
+        if sound.clear is not None and not sound.clear.any():
+            return "New tones spoil every band; record again when the machines are off."
         return "Too few sensors are sound to judge from; mend them and record again."
 
     def _notes(
@@ -193,56 +214,20 @@ class VibrationScorer(Scorer):
         if lost := len(description) - len(sound.rows):
             yield f"Sensor faults spoil {lost} of its {len(description)} windows, which were set aside."
         if sound.clear is not None:
-            labels = ", ".join(map(self.whole.bands.label, np.flatnonzero(~sound.clear).tolist()))
-            yield f"A new tone, as from the mains or a machine, spoils {labels}, which were set aside."
+            runs = np.flatnonzero(np.diff(~sound.clear, prepend=False, append=False)).reshape(-1, 2)
+            labels = " and ".join(self.whole.bands.label(first, end - 1) for first, end in runs)
+            yield f"A new tone, as from the mains or a machine, spoils {labels}, which was set aside."
         if allowance > 1:
             yield "Its overall spectrum is unlike the baseline's, so allowance was made for other traffic."
         if QUIETER_DB < fall_db <= _TOO_QUIET_DB:
             yield f"It is {fall_db:.0f} dB quieter than the baseline, so only larger changes can be seen."
 
 
-def learn_scorer(
-    baseline: Sequence[Description], bands: Bands, channels: tuple[str, ...], *, stretch: int, usual: int
-) -> VibrationScorer:
-    baseline = [baseline[k] for k in evenly(len(baseline), _MOST_STRETCHES)]
-    habits = Habits.learn([one.arrays["faults"] for one in baseline])
-    spoilt = [habits.review(one.arrays["faults"])[0] for one in baseline]
-    everything = np.concatenate(spoilt)
-    used = everything.mean(axis=0) < 0.5
-    if used.any() and everything[:, used].any(axis=1).mean() > 0.5:
-        used = choose(everything, used)[1]
-    clean = [np.flatnonzero(~own[:, used].any(axis=1)) for own in spoilt]
-    if not used.any() or sum(map(len, clean)) < 2:
-        faults = np.concatenate([one.arrays["faults"] for one in baseline])
-        kind = FAULT_KINDS[np.bincount(faults.ravel(), minlength=2)[1:].argmax() + 1]
-        raise InputError(
-            f"The channels of the healthy recordings, such as {baseline[0].entry.file}, are mostly {kind}; "
-            "check the sensors and record again."
-        )
-    stretches = [
-        (one, part)
-        for one, rows in zip(baseline, clean, strict=True)
-        if len(rows)
-        for part in np.array_split(rows, max(len(rows) // stretch, 1))
-    ]
-    stretches = [stretches[k] for k in evenly(len(stretches), _MOST_STRETCHES)]
-    sample = Stretches.joined([_mean(one, rows, bands, used) for one, rows in stretches])
-    _refuse_featureless(sample, used, baseline[0].entry.file)
-    mains = np.median([one.arrays["mains"][rows].mean(axis=0) for one, rows in stretches], axis=0)
-    return VibrationScorer(
-        channels,
-        sample,
-        stretch,
-        usual,
-        Changes.learn(sample, bands, used),
-        habits,
-        SoundSensors.learn(sample, mains, bands, used),
-    )
-
-
-def _doubt(description: Description, sound: _Sound, fall_db: float) -> str | None:
+def _doubt(description: Description, sound: _Sound, changes: Changes, fall_db: float) -> str | None:
     if 2 * len(sound.rows) < len(description):
         return "Sensor faults spoil most of it, and the rest shows no damage; mend them and record again."
+    if sound.clear is not None and changes.sight(sound.clear) < _LEAST_SIGHT:
+        return "A new tone spoils the bands that tell most, and the rest show no damage; record without it."
     if fall_db > _TOO_QUIET_DB:
         return (
             f"The vibration stands {fall_db:.0f} dB less above the noise than in the baseline, "
@@ -251,37 +236,5 @@ def _doubt(description: Description, sound: _Sound, fall_db: float) -> str | Non
     return None
 
 
-def _refuse_featureless(sample: Stretches, used: np.ndarray, example: str) -> None:
-    levels = sample.levels[..., used].mean(axis=0)
-    if np.ptp(levels, axis=0).max() < _FLAT_DB:
-        content = "white noise"
-    elif np.min(levels.max(axis=0) - np.median(levels, axis=0)) > _PURE_TONE_DB:
-        content = "a steady tone"
-    else:
-        return
-    raise InputError(
-        f"The healthy recordings, such as {example}, hold only {content} and no vibration of a structure; "
-        "check that the sensors are attached, and record under load."
-    )
-
-
-def _batches(rows: np.ndarray, description: Description) -> list[np.ndarray]:
-    size = max(_VALUES_AT_ONCE // description.arrays["cross"][0].size, 1)
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
 def _tones(description: Description, rows: np.ndarray) -> np.ndarray:
     return description.arrays["tones"][rows].mean(axis=0, dtype=np.float32)
-
-
-def _mean(description: Description, rows: np.ndarray, bands: Bands, used: np.ndarray) -> Stretches:
-    batches = _batches(rows, description)
-    means = [
-        Stretches.of(description, batch, bands).mean(np.ones(len(batch)), used[bands.groups])
-        for batch in batches
-    ]
-    return (
-        means[0]
-        if len(means) == 1
-        else Stretches.joined(means).mean(np.array([len(one) for one in batches]), used[bands.groups])
-    )
