@@ -104,39 +104,27 @@ class Verdicts:
 
         tail = detector.recordings.at(max(int(scored.sum()), 1))
         score, p_value, part = float(assessment.score), float(tail.p_value(assessment.score)), description
-        parts = (
-            self._worst_stretch(detector, description),
-            self._ending(detector, description, assessment.scores),
-        )
-        if own_limit is None and any(parts):
-            worst = min(filter(None, parts), key=lambda found: found[0])
-            p_value = min(p_value / (1 - _STRETCH_SHARE * bool(parts[0]) - _ENDING_SHARE), 1 - 1e-9)
-            if worst[0] < min(p_value, self._rate):
-                p_value, part = worst
-                score = max(score, float(tail.threshold(p_value)))
+        if own_limit is None:
+            p_value, part = self._with_parts(p_value, detector, description, assessment.scores)
+            score = score if part is description else max(score, float(tail.threshold(p_value)))
         threshold = own_limit if own_limit is not None else float(tail.threshold(self._rate))
-        over = f"{int(np.sum(codes == 1))} of {counted(int(scored.sum()), self.segment)}"
-        if score > threshold if own_limit is not None else p_value <= self._rate:
-            verdict = Verdict.DAMAGED
-            how = (
-                f": {over} over the limit"
-                if np.any(codes == 1)
-                else f", with its {self.segment}s taken together"
-            )
-            reasons = [f"Unlike the healthy baseline{self._place(part, description)}{how}."]
+        is_over = score > threshold if own_limit is not None else p_value <= self._rate
+        over = f"{int(np.sum(codes == 1))} of {counted(int(scored.sum()), self.segment)} over the limit"
+        if is_over:
+            how = f": {over}" if np.any(codes == 1) else f", with its {self.segment}s taken together"
+            why = f"Unlike the healthy baseline{self._place(part, description)}{how}."
+            verdict, reasons = Verdict.DAMAGED, [why, *scorer.explain(part)]
         elif own_limit is None and score > tail.usual and p_value <= 10 * self._rate:
-            verdict = Verdict.INCONCLUSIVE
-            reasons = [
+            why = (
                 "It is further from the baseline than any healthy recording was, but the baseline is too "
                 f"small or too varied to call that damage at a false-alarm rate of {percent(self._rate)}; "
                 "record it again."
-            ]
+            )
+            verdict, reasons = Verdict.INCONCLUSIVE, [why, *scorer.explain(part)]
         elif assessment.doubt:
             verdict, reasons = Verdict.INCONCLUSIVE, [assessment.doubt]
         else:
-            verdict, reasons = Verdict.HEALTHY, [f"Like the healthy baseline: {over} over the limit."]
-        if verdict != Verdict.HEALTHY and reasons != [assessment.doubt]:
-            reasons += scorer.explain(part)
+            verdict, reasons = Verdict.HEALTHY, [f"Like the healthy baseline: {over}."]
         return replace(
             result,
             verdict=verdict,
@@ -145,6 +133,20 @@ class Verdicts:
             threshold=threshold,
             reasons=(*reasons, *remarks),
         )
+
+    def _with_parts(
+        self, p_value: float, detector: Detector, description: Description, scores: np.ndarray
+    ) -> tuple[float, Description]:
+        """The p-value once stretches have had their share of the rate, and the part that decides it."""
+        stretch, ending = (
+            self._worst_stretch(detector, description),
+            self._ending(detector, description, scores),
+        )
+        if not (stretch or ending):
+            return p_value, description
+        worst = min(filter(None, (stretch, ending)), key=lambda found: found[0])
+        p_value = min(p_value / (1 - _STRETCH_SHARE * bool(stretch) - _ENDING_SHARE), 1 - 1e-9)
+        return worst if worst[0] < min(p_value, self._rate) else (p_value, description)
 
     def _worst_stretch(
         self, detector: Detector, description: Description
