@@ -7,11 +7,10 @@ import nptdms
 import numpy as np
 import pytest
 import scipy.io
-from sample_files import RATE, labview_segment, signal, written
+from sample_files import RATE, labview_segment, seismic_records, signal, written
 
 from spanwatch.errors import InputError
 from spanwatch.io import read
-from spanwatch.io.tables import delimited
 from spanwatch.io.text import decoded
 
 X = signal(600)
@@ -29,19 +28,6 @@ def lines(form, extra=lambda n: ""):
 
 def settings(n):
     return dict(enumerate(["Record Length,600", "Source,CH1", "Vertical Units,g"])).get(n, ",")
-
-
-@pytest.fixture(params=["by cell", "by polars"])
-def saved(request, tmp_path, monkeypatch):
-    if request.param == "by polars":
-        for name, size in {"_HEAD": 9000, "_PIECE": 4000, "_ONE_PIECE": 0, "_BY_CELL": 300}.items():
-            monkeypatch.setattr(delimited, name, size)
-
-    def save(text):
-        (tmp_path / "a.csv").write_text(text, "utf-8")
-        return tmp_path / "a.csv"
-
-    return save
 
 
 TIMED = {
@@ -175,3 +161,32 @@ def test_uff_lines_may_be_padded(tmp_path, width):
     recording = read(path)
     assert (recording.rate_hz, recording.notes) == (RATE, ())
     np.testing.assert_allclose(recording.array(), X[:13])
+
+
+@pytest.mark.parametrize(
+    ("field", "across"),
+    [("%13.5e", 6), ("%15.7E", 5), ("%11.4E", 7), ("%10.4E", 8), ("%g ", 1), ("%9.4f,", 3)],
+)
+@pytest.mark.parametrize("is_even", [True, False])
+def test_uff_fields_of_any_width(tmp_path, field, across, is_even):
+    values = X[:50, 0]
+    numbers = values if is_even else np.column_stack([np.arange(50) / 100, values]).ravel()
+    body = ["".join(field % v for v in numbers[n : n + across]) for n in range(0, len(numbers), across)]
+    header = ["deck", *["NONE"] * 4, "1 0 0 0 NONE 1 3 NONE 0 0", f"2 50 {is_even:d} 0.0 1.000000000D-02 0.0"]
+    header += ["17 0 0 0 Time s", "12 0 0 0 Vertical acceleration g", *["0 0 0 0 NONE NONE"] * 2]
+    (tmp_path / "a.uff").write_text("\r\n".join(["-1", "58", *header, *body, "-1", ""]) * 2)
+    recording = read(tmp_path / "a.uff")
+    assert (recording.rate_hz, recording.units, recording.notes) == (100, ("g", "g"), ())
+    np.testing.assert_allclose(recording.array(), np.column_stack([values, values]))
+
+
+def test_miniseed_goes_on_past_what_is_no_data(tmp_path):
+    first, second, *rest = seismic_records(X[:, 0], "Z", rate=100)
+    volume, filler = b"000001V 010".ljust(4096), b"000002".ljust(512)
+    (tmp_path / "a.dat").write_bytes(b"".join([volume, first, filler, second, b"\xff" * 9001, *rest, filler]))
+    recording = read(tmp_path / "a.dat")
+    assert (recording.gaps, recording.notes) == ((), ())
+    np.testing.assert_allclose(recording.array(), X[:, :1], atol=1e-7)
+    (tmp_path / "a.dat").write_bytes(b"".join([first, bytes(512), *rest]))
+    (gap,) = read(tmp_path / "a.dat").gaps
+    assert gap.missing_s == pytest.approx(gap.index / 100)

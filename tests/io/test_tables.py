@@ -5,7 +5,7 @@ import pytest
 from sample_files import signal, workbook
 
 from spanwatch.errors import InputError
-from spanwatch.io import Entry, labelled_parts, limits, read, read_feature_table, vibration_channels
+from spanwatch.io import Entry, labelled_parts, read, read_feature_table, vibration_channels
 from spanwatch.io.tables import delimited
 from spanwatch.io.tables.cells import number
 
@@ -77,22 +77,6 @@ DATED = {
 }
 
 
-@pytest.fixture(params=["by cell", "by polars", "streamed"])
-def saved(request, tmp_path, monkeypatch):
-    """Each route through the reader must give the same."""
-    if request.param != "by cell":
-        for name, size in {"_HEAD": 5000, "_PIECE": 4000, "_ONE_PIECE": 0, "_BY_CELL": 300}.items():
-            monkeypatch.setattr(delimited, name, size)
-    if request.param == "streamed":
-        monkeypatch.setattr(limits, "HELD_PARSED", 1)
-
-    def save(text, encoding="utf-8"):
-        (tmp_path / "a.csv").write_bytes(text.encode(encoding))
-        return tmp_path / "a.csv"
-
-    return save
-
-
 @pytest.mark.parametrize("form", FORMS | DATED)
 def test_every_form_gives_the_same_recording(saved, form):
     recording = read(saved((FORMS | DATED)[form]))
@@ -116,7 +100,7 @@ def test_clean_stretches_of_every_form_take_the_fast_route(saved, monkeypatch):
             lambda rows, *rest, into=counts: into.append(len(rows)) or by_cell(rows, *rest),
         )
         read(saved(text))
-    assert [form for form, counts in slow.items() if sum(counts) > 400] == ["units in cells"]
+    assert [form for form, counts in slow.items() if sum(counts) > 400] == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -62,12 +62,10 @@ def is_ramp(values: np.ndarray) -> bool:
     if len(steps) < 15:
         return bool(np.ptp(steps) < 1e-3 * step)
     # A slow wave rises evenly too, but its steps drift, where a clock's only scatter.
-    bow = np.ptp(np.cumsum(np.where(steps < 1.6 * step, steps - steps[steps < 1.6 * step].mean(), 0)))
-    return bool(np.mean(abs(steps - step) < 0.55 * step) > 0.9 and bow <= 3 * _scatter(steps) + 1e-6 * step)
-
-
-def _scatter(steps: np.ndarray) -> float:
-    return float(np.sort(abs(np.diff(steps)))[int(0.9 * (len(steps) - 2))])
+    usual = steps[steps < 1.6 * step]
+    bow, changes = np.ptp(np.cumsum(usual - usual.mean())), np.sort(abs(np.diff(usual)))
+    scatter = max(3 * changes[int(0.9 * (len(changes) - 1))], 1.5 * changes[-1])  # jitter, or rare rounding
+    return bool(np.mean(abs(steps - step) < 0.55 * step) > 0.9 and bow <= scatter + 1e-6 * step)
 
 
 def axis_of(name: str, unit: str | None, opening: np.ndarray, *, dated: bool = False) -> Axis:

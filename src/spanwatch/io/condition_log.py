@@ -3,17 +3,15 @@
 import os
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwatch.errors import InputError
-from spanwatch.io.failures import blamed_on, require_file
-from spanwatch.io.formats.tabular import open_table
+from spanwatch.io.failures import blamed_on
+from spanwatch.io.formats.tabular import table_in
 from spanwatch.io.reading import is_frame
-from spanwatch.io.request import Request
 from spanwatch.io.tables.cells import seconds
 from spanwatch.io.tables.columns import Column
 from spanwatch.io.tables.table import Table
@@ -63,7 +61,7 @@ def read_log(source: Any, *, column: str | None = None, timezone: str | None = N
     """
     name = "The data frame" if is_frame(source) else os.fspath(source)
     with blamed_on(name):
-        table = _table(source, name)
+        table = table_in(source, name)
         chosen = _column(table, column)
         base = next((b for b in timebases(table.columns, dated=True) if b.axis.epoch or b.is_ambiguous), None)
         if base is None:
@@ -84,15 +82,6 @@ def read_log(source: Any, *, column: str | None = None, timezone: str | None = N
         raise InputError(f"{name} has no usable reading of {chosen.label}; check that column and its unit.")
     times, which = np.unique(times[known], return_inverse=True)
     return ConditionLog(name, chosen.label, times, np.bincount(which, values[known]) / np.bincount(which))
-
-
-def _table(source: Any, name: str) -> Table:
-    if is_frame(source):
-        from spanwatch.io.tables.frames import FrameTable, as_polars
-
-        return FrameTable(as_polars(source), name)
-    require_file(Path(source))
-    return open_table(Path(source), Request(name))[0]
 
 
 def _column(table: Table, wanted: str | None) -> Column:

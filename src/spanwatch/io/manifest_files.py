@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -54,22 +53,6 @@ def manifest_in_frame(frame: Any, timezone: str | None) -> list[Entry] | None:
         return None
     table = as_polars(frame)
     return entries_of([table.columns, *table.rows()], 0, "The data frame", Path(), timezone)
-
-
-def rows_in(source: Any) -> Sequence[Row]:
-    """Every row of a table or a data frame, as it was typed; none for another kind of file."""
-    if not isinstance(source, str | PathLike):
-        from spanwatch.io.tables.frames import as_polars
-
-        table = as_polars(source)
-        return [table.columns, *table.rows()]
-    path = Path(source)
-    with blamed_on(path):
-        container = container_of(path)
-        if container == "parquet":
-            return _parquet(path, None)
-        separator, rows = next(_openings(path, container), ("", [])) if container else ("", [])
-        return _split(read_text(path), separator) if separator else rows
 
 
 def _mentions_files(path: Path, container: str) -> bool:

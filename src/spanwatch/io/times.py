@@ -21,18 +21,21 @@ _CLOCK = (
 )
 _OFFSET = r"(?:utc|gmt)?\s*(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 _DATE_TIME = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
+    r"'?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
     r"(?P<a>\d{4}|\d\d?|[a-z]{3,9})(?P<mark>[-/. ])\s?(?P<b>\d\d?|[a-z]{3,9})[-/., ]\s?(?P<c>\d{4}|\d\d?)"
     rf"(?:[\sT_,-]+{_CLOCK}\s*(?P<zone>z|utc|gmt|{_OFFSET})?)?",
     re.IGNORECASE,
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+Z-]+|\d{8}[T_ ]\d{4}[\d.+Z-]*")
+COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)(?:\.(\d+)|(\d{3}))?")
 _TIME_OF_DAY = re.compile(rf"(?:\d+ days?,? )?{_CLOCK}", re.IGNORECASE)  # as Python prints a duration
 
 
 def moment_of(text: str, *, day_first: bool = True) -> datetime | None:
     """The date and time that `text` spells, or None. `day_first` settles dates such as 01/02/2024."""
     text = text.strip()
+    if found := COMPACT.fullmatch(text):
+        text = f"{found[1]}T{found[2]}.{found[3] or found[4] or 0}"
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return datetime.fromisoformat(text)
@@ -71,6 +74,8 @@ def _fixed_zone(found: re.Match[str]) -> tzinfo:
 
 def format_of(text: str, *, day_first: bool) -> str:
     """The strftime format, in Polars' dialect, that a date or a time of day seems to be written in."""
+    if found := COMPACT.fullmatch(text):
+        return "%Y%m%d%H%M%S" + ("%3f" if found[4] else "%.f")
     found = _DATE_TIME.fullmatch(text) or _TIME_OF_DAY.fullmatch(text)
     if not found:
         return "%+"

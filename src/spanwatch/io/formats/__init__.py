@@ -17,7 +17,7 @@ _BY_SUFFIX = {
         "hdf5": ".h5 .hdf5 .hdf .he5",
         "tdms": ".tdms",
         "uff": ".uff .unv .uff58 .buff",
-        "miniseed": ".mseed .miniseed .msd .mseed2 .mseed3 .ms2 .ms3",
+        "miniseed": ".mseed .miniseed .msd .mseed2 .mseed3 .ms2 .ms3 .seed",
         "tabular": " ".join(TABLE_SUFFIXES),
     }.items()
     for suffix in suffixes.split()
@@ -30,7 +30,7 @@ _BY_CONTENT = {
     "hdf5": rb"\x89HDF",
     "tdms": rb"TDSm",
     "uff": rb"\s* {4}-1 *\r?\n +\d+b?\s",
-    "miniseed": rb"[\d \0]{6}[DRQM][ \0][A-Z\d \0]{12}.?[\7\x08]|MS\x03",
+    "miniseed": rb"[\d \0]{6}[DRQM][ \0][A-Z\d \0]{12}.?[\7\x08]|MS\x03|\d{6}V 01\d",
     "tabular": rb"PAR1|LabVIEW Measurement",
 }
 _CONTENT = re.compile(b"|".join(b"(?P<%s>%s)" % (m.encode(), p) for m, p in _BY_CONTENT.items()), re.DOTALL)

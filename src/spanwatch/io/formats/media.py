@@ -12,10 +12,9 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.io import limits
 from spanwatch.io.blocks import block_rows, held
-from spanwatch.io.channels import distinct
 from spanwatch.io.request import CUT_SHORT, Request
 from spanwatch.io.times import start_in
-from spanwatch.recording import Gap, Recording
+from spanwatch.recording import Gap, Recording, unnamed_channels
 
 # Playlists and the like are left out: they would make FFmpeg open other files and addresses.
 _CONTAINERS = "mov,mp3,aac,ogg,flac,wav,w64,aiff,au,caf,amr,asf,matroska,avi"
@@ -43,7 +42,7 @@ def decode(path: Path, name: str, *, ignore_length: bool = False) -> Recording:
         blocks=held(kept) if kept else partial(_blocks, path, name, ignore_length),
         samples=samples,
         rate_hz=float(decoder.rate),
-        channels=distinct([""] * count),
+        channels=unnamed_channels(count),
         units=(None,) * count,
         name=name,
         start=decoder.start,

@@ -1,5 +1,6 @@
 """miniSEED 2 and 3, through libmseed. Its records are indexed once, and decoded as they are needed."""
 
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, timedelta
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pymseed
@@ -19,6 +21,9 @@ from spanwatch.io.request import CUT_SHORT, Request
 from spanwatch.io.times import EPOCH
 from spanwatch.recording import Gap, Recording, find_channel
 from spanwatch.wording import listed
+
+_HEADER = 40  # bytes that tell one record from another
+_WHOLE_END = re.compile(rb"\Z|\d{6}[ VAST]")  # nothing, or a filler or control record of full SEED
 
 
 @dataclass(frozen=True)
@@ -74,22 +79,40 @@ def _index(path: Path) -> tuple[dict[str, array], dict[str, float], bool]:
     records: dict[str, array] = defaultdict(partial(array, "q"))
     rates: dict[str, float] = {}
     offset = 0
-    try:
-        with pymseed.MS3Record.from_file(path.absolute()) as reader:
-            for record in reader:
-                source, rate = record.sourceid, record.samprate
-                has_samples = record.samplecnt > 0 and record.encoding and 1e-9 < rate < 1e9
-                if has_samples and abs(rates.setdefault(source, rate) / rate - 1) < 1e-4:
-                    records[source].extend((record.starttime, record.samplecnt, offset, record.reclen))
-                offset += record.reclen
-    except pymseed.MiniSEEDError:
+    with path.open("rb") as file:
+        try:
+            with pymseed.MS3Record.from_file(path.absolute(), skip_not_data=True) as reader:
+                for record in reader:
+                    offset = _offset_of(bytes(record.record_mv[:_HEADER]), file, offset)
+                    source, rate = record.sourceid, record.samprate
+                    has_samples = record.samplecnt > 0 and record.encoding and 1e-9 < rate < 1e9
+                    if has_samples and abs(rates.setdefault(source, rate) / rate - 1) < 1e-4:
+                        records[source].extend((record.starttime, record.samplecnt, offset, record.reclen))
+                    offset += record.reclen
+        except pymseed.MiniSEEDError:
+            pass
         pymseed.clear_error_messages()
+        file.seek(offset)
+        is_cut = not _WHOLE_END.match(file.read(7))
     names = {source: ".".join(pymseed.sourceid2nslc(source)) for source in sorted(records)}
     return (
         {name: records[source] for source, name in names.items()},
         {name: tidy(rates[source]) for source, name in names.items()},
-        offset < path.stat().st_size,
+        is_cut,
     )
+
+
+def _offset_of(header: bytes, file: IO[bytes], offset: int) -> int:
+    """Where a record lies, from `offset` on: libmseed does not say how much it skipped before it."""
+    size = len(header)
+    while True:
+        file.seek(offset)
+        window = file.read(size)
+        if header in window:
+            return offset + window.index(header)
+        if len(window) < size:
+            raise EOFError("it changed while it was being read")
+        offset, size = offset + size - len(header) + 1, 2**13
 
 
 def _chosen(rates: dict[str, float], request: Request) -> list[str]:

@@ -15,7 +15,7 @@ from spanwatch.io.blocks import block_rows, held_if_small
 from spanwatch.io.channels import distinct
 from spanwatch.io.formats.riff import Wave, describe_wave
 from spanwatch.io.request import CUT_SHORT, Request
-from spanwatch.recording import Recording
+from spanwatch.recording import Recording, unnamed_channels
 
 
 def read(path: Path, request: Request) -> Recording:
@@ -40,7 +40,7 @@ def _whole(path: Path, name: str) -> Recording | None:
             if not len(sound.read(1)):
                 return None
     blocks = held_if_small(partial(_blocks, path), 4 * samples * count)
-    return Recording(blocks, samples, rate, distinct([""] * count), (None,) * count, name, is_audio=True)
+    return Recording(blocks, samples, rate, unnamed_channels(count), (None,) * count, name, is_audio=True)
 
 
 @contextmanager

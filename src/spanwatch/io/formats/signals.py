@@ -48,7 +48,7 @@ class _Signal:
 
 def read_signals(source: Contents | Opener, request: Request, *, are_channels: bool = False) -> Recording:
     """`source` is in memory, or opens the file afresh. With `are_channels`, every array is one channel."""
-    opener: Opener = partial(nullcontext, source) if isinstance(source, Contents) else source
+    opener: Opener = partial(nullcontext[Contents], source) if isinstance(source, Contents) else source
     with opener() as contents:
         signals = _signals(contents, request, are_channels)
         if not signals:

@@ -1,8 +1,10 @@
 """Delimited text, LabVIEW measurement files, spreadsheets and Parquet, all through the one table reader."""
 
+from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from spanwatch.io.failures import require_file
 from spanwatch.io.formats import SHEET_SUFFIXES
 from spanwatch.io.request import Request
 from spanwatch.io.tables.recordings import recording_of
@@ -11,7 +13,7 @@ from spanwatch.recording import Recording
 
 
 def read(path: Path, request: Request) -> Recording:
-    table, request = open_table(path, request)
+    table, request = _open_table(path, request)
     return recording_of(table if request.as_features else upright(table), request)
 
 
@@ -27,7 +29,17 @@ def container_of(path: Path) -> Literal["parquet", "workbook", "text"]:
     return "workbook" if head[:4] == b"\xd0\xcf\x11\xe0" or (head[:2] == b"PK" and is_office) else "text"
 
 
-def open_table(path: Path, request: Request) -> tuple[Table, Request]:
+def table_in(source: Any, name: str) -> Table:
+    """The table in a file or in a data frame."""
+    if isinstance(source, str | PathLike):
+        require_file(Path(source))
+        return _open_table(Path(source), Request(name))[0]
+    from spanwatch.io.tables.frames import FrameTable, as_polars
+
+    return FrameTable(as_polars(source), name)
+
+
+def _open_table(path: Path, request: Request) -> tuple[Table, Request]:
     """The table in a file, and what is left of the request once it has picked a sheet."""
     container = container_of(path)
     if container == "parquet":

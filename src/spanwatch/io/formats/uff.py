@@ -14,6 +14,7 @@ from spanwatch.io import limits
 from spanwatch.io.channels import distinct
 from spanwatch.io.clock import tidy
 from spanwatch.io.formats.signals import read_signals
+from spanwatch.io.formats.uff_text import split_text_sets
 from spanwatch.io.formats.variables import Contents, Variable
 from spanwatch.io.request import CUT_SHORT, Request
 from spanwatch.io.times import start_in
@@ -21,6 +22,7 @@ from spanwatch.io.units import size_in
 from spanwatch.recording import Recording
 
 _TIME_RESPONSE, _DOUBLE, _FREQUENCY = 1, 4, 18
+_COMPLEX = (5, 6)
 _FUNCTIONS = {
     2: "an auto spectrum",
     3: "a cross spectrum",
@@ -60,7 +62,7 @@ def read(path: Path, request: Request) -> Recording:
         step = found["abscissa_inc"] * (size_in(found["abscissa_axis_units_lab"], "time") or 1.0)
         if found["abscissa_spacing"] and 1e-15 < step < 1e15:
             facts["rate"] = str(tidy(1 / step, 5e-6))  # the step has six digits
-        elif found is records[0]:
+        elif found is records[0] and not found["abscissa_spacing"]:
             variables.append(Variable("", "time (s)", found["x"][: len(values)]))
         variables.append(Variable("", name, values, facts))
     recording = read_signals(Contents(variables), request, are_channels=True)
@@ -72,25 +74,32 @@ def read(path: Path, request: Request) -> Recording:
 
 
 def _functions(path: Path) -> tuple[list[dict[str, Any]], bool]:
-    """pyuff needs each data set's closing line, and no padding after numbers, so a copy may be mended."""
-    content = mended = path.read_bytes()
+    """pyuff needs each data set's closing line and the standard's widths, so it reads a mended copy."""
+    content = path.read_bytes()
+    is_cut = not re.search(rb"( {4}|\n *)-1[\s\0\x1a]*$", content[-400:])
     is_text = not re.search(rb"\n {4}58b", content)
-    if is_text:
-        mended = re.sub(rb"(-1|[eE][+-]\d\d\d?) +(?=[\r\n]|\Z)", rb"\1", content)
-    is_cut = not re.search(rb" {4}-1[\s\0\x1a]*$", mended[-400:])
     if is_cut:
-        mended = (mended[: mended.rfind(b"\n") + 1] if is_text else mended) + b"    -1\n"
-    if mended == content:
-        return _sets_58(path), False
+        content = (content[: content.rfind(b"\n") + 1] if is_text else content) + b"    -1\n"
+    if is_text:
+        content = re.sub(rb"\n *-1 *(?=[\r\n]|\Z)", b"\n    -1", b"\n" + content)
+    content, numbers = split_text_sets(content)
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "mended.uff")
-        copy.write_bytes(mended)
-        return _sets_58(copy), is_cut
+        copy.write_bytes(content)
+        file = pyuff.UFF(str(copy))
+        places = np.flatnonzero(file.get_set_types() == 58).tolist()
+        sets = [file.read_sets(place, header_only=True) for place in places]
+        texts = iter(numbers)
+        return [
+            file.read_sets(place) if found["binary"] else _with_numbers(found, next(texts))
+            for place, found in zip(places, sets, strict=True)
+        ], is_cut
 
 
-def _sets_58(path: Path) -> list[dict[str, Any]]:
-    file = pyuff.UFF(str(path))
-    return [file.read_sets(int(number)) for number in np.flatnonzero(file.get_set_types() == 58)]
+def _with_numbers(found: dict[str, Any], numbers: np.ndarray) -> dict[str, Any]:
+    if found["abscissa_spacing"]:
+        return found | {"data": numbers}
+    return found | {"x": numbers[:-1:2], "data": numbers[1::2]}
 
 
 def _is_time_record(found: dict[str, Any]) -> bool:
@@ -100,7 +109,7 @@ def _is_time_record(found: dict[str, Any]) -> bool:
     return (
         found["func_type"] in (0, _TIME_RESPONSE)
         and not over_frequency
-        and not np.iscomplexobj(found["data"])
+        and found["ord_data_type"] not in _COMPLEX
     )
 
 

@@ -133,7 +133,7 @@ class Contents:
 
     def _about(self, variable: Variable, key: re.Pattern[str]) -> Any:
         """Its own attribute; or else the fact whose path is most like its own, unless two such differ."""
-        if (own := find(variable.facts, key)) is not None:
+        if (own := find(variable.facts, key)) is not None or not self.facts:
             return own
         near = [
             (len(os.path.commonprefix([path, variable.path])), value)  # noqa: RUF071
@@ -193,6 +193,8 @@ def texts(value: Any) -> list[str]:
 
 def _positive(value: Any, quantity: str) -> float | None:
     """The one positive number that a fact holds, in SI units, however it is wrapped, repeated or typed."""
+    if value is None:
+        return None
     if typed := re.fullmatch(r"([\d.,]+) ?([a-zµ/]*)", "".join(texts(value)[:1]), re.IGNORECASE):
         size = size_in(typed[2], quantity) if typed[2] else 1.0
         value = (cells.number(typed[1]) or 0.0) * (size or 0.0)

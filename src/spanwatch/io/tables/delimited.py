@@ -15,9 +15,11 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.io import limits
 from spanwatch.io.request import CUT_SHORT
+from spanwatch.io.tables import serial_monitor
 from spanwatch.io.tables.cells import MISSING, VALUES, kind_of
 from spanwatch.io.tables.columns import Chunk, Column, parse_rows
 from spanwatch.io.tables.layout import NoTableError, Row, find_layout, spread
+from spanwatch.io.tables.suffixes import bare
 from spanwatch.io.tables.table import Table
 from spanwatch.io.text import encoding_of, whole_lines
 from spanwatch.wording import listed
@@ -83,6 +85,9 @@ class TextTable(Table):
             raise NoTableError(
                 f"{name} is corrupt, or not in a format that can be read; export it as WAV or CSV."
             )
+        self._monitor = serial_monitor.recognised(lines, _separator)
+        if self._monitor:
+            lines = self._monitor.plain("\n".join(lines)).split("\n")
         is_labview = lines[0].startswith("LabVIEW Measurement")
         declared = re.search(r"(?m)^Separator([\t,;])", "\n".join(lines[:9])) if is_labview else None
         self._separator = separator = declared[1] if declared else _separator(lines)
@@ -96,7 +101,7 @@ class TextTable(Table):
             heading_row=lambda place, width: _split_heading(lines[place], separator, width),
             start=next(marked, None),
         )
-        super().__init__(name, layout)
+        super().__init__(name, self._monitor.headed(layout) if self._monitor else layout)
         opening = "\n".join(lines[layout.start : layout.start + 8]) + "\n"
         self._padded = separator == " " or bool(re.search(rf" [\n{re.escape(separator)}]", opening))
         self._padded |= b"\r\r\n" in head[:4096] or "\n\n" in opening
@@ -143,6 +148,8 @@ class TextTable(Table):
         size = _HEAD if self._small else max(_PIECE, stored * (stored <= _ONE_PIECE))
         for number, piece in enumerate(self._stretches(self.layout.start, size)):
             piece = piece if number else piece.removeprefix(b"\xef\xbb\xbf")
+            if self._monitor:
+                piece = self._monitor.plain(piece.decode("latin-1")).encode("latin-1")
             yield piece if piece.endswith(b"\n") else self._without_torn_line(piece)
 
     def _without_torn_line(self, piece: bytes) -> bytes:
@@ -156,7 +163,7 @@ class TextTable(Table):
         return trimmed[:start] if torn else trimmed
 
     def parse(self, piece: bytes, wanted: Sequence[Column]) -> Iterator[Chunk]:
-        if self._small or len(piece) <= _BY_CELL or any(column.grouped or column.suffix for column in wanted):
+        if self._small or len(piece) <= _BY_CELL or any(column.grouped for column in wanted):
             yield parse_rows(self._rows(piece), self.columns, wanted)
         elif (values := self._by_polars(piece, wanted)) is not None:
             yield Chunk(values)
@@ -191,7 +198,7 @@ class TextTable(Table):
         from spanwatch.io.tables.frames import values_of
 
         parsed = {column.index: column for column in (*self.columns[:1], *wanted) if column.kind != "text"}
-        numbers = {index for index, column in parsed.items() if column.kind in ("number", "empty")}
+        numbers = {c.index for c in parsed.values() if c.kind in ("number", "empty") and not c.suffix}
         try:
             frame = pl.read_csv(
                 _unpadded(piece, self._separator) if self._padded else piece,
@@ -228,10 +235,10 @@ def _read_to_line_end(source: IO[Any], size: int) -> tuple[bytes, int]:
 
 def _is_torn(last: list[str], usual: Sequence[Row]) -> bool:
     """Whether a last line has fewer cells than any `usual` one, or stops short of their fixed form."""
-    if len(usual) < 2 or not last or kind_of(last[0]) == "text":
+    if len(usual) < 2 or not last or kind_of(bare(last[0])) == "text":
         return False
     *tails, tail = (len(re.sub(r"^[^.,eE]*", "", row[-1].strip())) for row in (*usual, last))
-    ends_badly = kind_of(last[-1]) == "text" and kind_of(usual[0][-1]) == "number"
+    ends_badly = kind_of(bare(last[-1])) == "text" and kind_of(bare(usual[0][-1])) == "number"
     is_fixed = len(usual) > 20 and min(tails) == max(tails)
     return len(last) < min(map(len, usual)) or ends_badly or (is_fixed and tail < min(tails))
 
@@ -246,7 +253,7 @@ def _separator(lines: list[str]) -> str:
         return present[0] if present else ","
 
     def score(separator: str) -> int:
-        cells = [(cell, kind_of(cell)) for line in sample for cell in split(line, separator)]
+        cells = [(cell, kind_of(bare(cell))) for line in sample for cell in split(line, separator)]
         covered = sum(len(cell.replace(" ", "")) + 1 for cell, kind in cells if kind in VALUES)
         if 2 * sum(kind == "number" for _, kind in cells) <= len(sample):  # dates alone are no table
             covered //= 100

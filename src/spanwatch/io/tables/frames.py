@@ -12,6 +12,7 @@ from spanwatch.io.blocks import block_rows
 from spanwatch.io.channels import distinct
 from spanwatch.io.tables.columns import SHORT_MILLIS, Chunk, Column
 from spanwatch.io.tables.layout import OPENING_ROWS, Layout, NoTableError, Row
+from spanwatch.io.tables.suffixes import EXPONENTS
 from spanwatch.io.tables.table import Table
 from spanwatch.io.times import format_of
 
@@ -40,6 +41,9 @@ class FrameTable(Table):
             limits.require_plausible(self.name, 8 * total * len(self.columns), source.stat().st_size)
         count = block_rows(len(self.columns))
         return ((start, count) for start in range(0, total, count))
+
+    def rows(self) -> Sequence[Row]:
+        return [row for piece in self.pieces() for row in self._slice(*piece).rows()]
 
     def parse(self, piece: tuple[int, int], wanted: Sequence[Column]) -> Iterator[Chunk]:
         frame = self._slice(*piece)
@@ -112,6 +116,11 @@ def _numbers(cells: pl.Series, column: Column) -> pl.Series | None:
         return cells
     if cells.dtype.is_numeric() or cells.dtype == pl.Null:
         return cells.cast(pl.Float64)
+    if cells.dtype == pl.String and column.suffix and column.decimal == ".":
+        cells = cells.str.strip_chars("; ").str.strip_suffix(column.suffix.unit).str.strip_chars_end()
+        if column.suffix.prefixed:
+            cells = cells.str.replace_many({prefix: f"e{power}" for prefix, power in EXPONENTS.items()})
+        return cells.cast(pl.Float64, strict=False)
     if cells.dtype == pl.String and column.kind in ("date", "clock"):
         if column.millis and cells.str.len_bytes().n_unique() > 1:
             cells = cells.str.replace(SHORT_MILLIS, "${1}0${2}").str.replace(SHORT_MILLIS, "${1}0${2}")

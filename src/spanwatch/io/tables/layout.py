@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from spanwatch.errors import InputError
 from spanwatch.io.tables.cells import VALUES, Kind, kind_of, number, text_of
+from spanwatch.io.tables.suffixes import bare
 from spanwatch.io.units import is_unit, split_unit
 
 Row = Sequence[Any]
@@ -62,7 +63,8 @@ def find_layout(
     """
     marked = start is not None
     places = [*spread(start or 0, count), *([start] if start and start < count else [])]
-    body = _body({place: row(place) for place in sorted(places)}, marked=marked)
+    plain = _without_suffixes(row, count, places)
+    body = _body({place: plain(place) for place in sorted(places)}, marked=marked)
     if not body:
         raise NoTableError(
             f"{name} holds no rows of numbers; give a recording, with a column for each channel."
@@ -74,7 +76,7 @@ def find_layout(
     width = Counter(map(len, sample)).most_common(1)[0][0]
     numbered = None
     if start is None:
-        start = _first_row(row, kinds, width, list(body)[len(body) // 2])
+        start = _first_row(plain, kinds, width, list(body)[len(body) // 2])
         if start + 2 < count and _numbers_the_columns(row(start), row(start + 1), row(start + 2)):
             numbered, start = [text_of(cell) for cell in row(start)], start + 1
     above = [
@@ -90,6 +92,17 @@ def find_layout(
     opening = list(islice(rows, OPENING_ROWS))
     sample = [cells for place, cells in zip(body, sample, strict=True) if place >= start]
     return Layout(start, headings, units, above, opening, sample)
+
+
+def _without_suffixes(row: Callable[[int], Row], count: int, places: list[int]) -> Callable[[int], Row]:
+    """Only where rows of data have them, since one row such as 1m, 2m, 3m is a heading."""
+
+    def plain(place: int) -> Row:
+        return list(map(bare, row(place)))
+
+    suffixed = [place for place in {*places, *range(min(count, 8))} if plain(place) != list(row(place))]
+    in_data = [place for place in suffixed if 2 * place >= count or kind_of(bare(row(place)[0])) != "text"]
+    return plain if len(in_data) > 1 else row
 
 
 def _body(rows: dict[int, Row], *, marked: bool) -> dict[int, list[Kind]]:
@@ -125,7 +138,18 @@ def _first_row(row: Callable[[int], Row], kinds: dict[int, Kind], width: int, mi
         )
 
     start = next((place for place in range(middle) if is_data(place)), middle)
-    # A first row with one spoilt cell is data all the same.
+
+    def only_word(place: int) -> str | None:
+        own = found(place)
+        if own.count("text") != 1 or len(own) < 2 or len(row(place)) != width or "number" not in own:
+            return None
+        return text_of(row(place)[list(kinds)[own.index("text")]])
+
+    # A first row with one spoilt cell is data all the same, and so are rows that repeat a word, as a state.
+    words = list(takewhile(bool, map(only_word, range(start - 1, -1, -1))))
+    if len(words) > 1 and words[0] == words[1]:
+        counts = Counter(words)
+        return start - max(above for above, word in enumerate(words, 1) if counts[word] > 1)
     if start and (above := found(start - 1))[0] in VALUES and 2 * above.count("text") <= len(above):
         return start - (len(row(start - 1)) == width and above.count("text") == 1)
     return start

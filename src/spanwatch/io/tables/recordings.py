@@ -17,14 +17,15 @@ from spanwatch.io.channels import distinct
 from spanwatch.io.clock import Clock, Timing
 from spanwatch.io.request import Request
 from spanwatch.io.tables import labview
-from spanwatch.io.tables.columns import Chunk, Column, require_wide
+from spanwatch.io.tables.columns import Chunk, Column
 from spanwatch.io.tables.layout import NoTableError, Row
 from spanwatch.io.tables.preamble import stated_rate, stated_start, stated_units
+from spanwatch.io.tables.roles import require_wide
 from spanwatch.io.tables.table import Table
 from spanwatch.io.tables.timebase import Timebase, timebases
 from spanwatch.io.units import size_in, words
 from spanwatch.recording import Recording, find_channel
-from spanwatch.wording import listed
+from spanwatch.wording import counted, listed
 
 _LABELS = {"file", "group", "state", "start", "start_s", "segment", "locations", "label", "class", "id"}
 
@@ -42,6 +43,8 @@ class _Pass:
     headers: list[tuple[int, Row]] = field(default_factory=list)
     unreadable: int = 0
     example: str = ""
+    blank_end: list[Row] = field(default_factory=list)
+    left_out: int = 0
 
     def count(self, chunk: Chunk) -> None:
         self.skipped += len(chunk.skipped)
@@ -52,6 +55,10 @@ class _Pass:
             self.example = f"{chunk.unreadable[0][1][:30]!r} in {chunk.unreadable[0][0].label}"
         self.unreadable += len(chunk.unreadable)
         self.rows += len(chunk.values)
+        self.left_out += chunk.left_out
+        if len(chunk.blank_end) < len(chunk.values):
+            self.blank_end = []
+        self.blank_end += chunk.blank_end
 
 
 def recording_of(table: Table, request: Request) -> Recording:
@@ -66,8 +73,7 @@ def recording_of(table: Table, request: Request) -> Recording:
         table.pass_over_rows_without(channels)
     found = _read(table, channels, base, clock)
     notes, remarks = list(table.notes), []
-    if found.complete and not clock:
-        _drop_blank_end(found)
+    _drop_blank_end(found)
     if not request.channels:
         channels, names = _without_empty(found, channels, names, table.slower)
     if not found.rows or not channels:
@@ -85,7 +91,12 @@ def recording_of(table: Table, request: Request) -> Recording:
     ]:
         remarks += [f"Set aside: {listed(aside)}."] * (not request.channels)
     if found.skipped and not found.headers:
-        remarks.append(f"{found.skipped} of its lines held no data and were skipped.")
+        # In a feature table, each might have been a case.
+        (notes if request.as_features else remarks).append(
+            f"Skipped, as holding no numbers: {counted(found.skipped, 'line')}."
+        )
+    if found.left_out:
+        notes.append(f"Left out, and so not judged: {counted(found.left_out, 'row')} with every cell empty.")
     if found.unreadable:
         notes.append(
             f"Cells that are not numbers count as missing: {found.unreadable}, such as {found.example}."
@@ -179,6 +190,12 @@ def _channels(table: Table, request: Request) -> tuple[list[Column], list[str]]:
     if not usual:
         aside = listed([column.label for column in table.columns if column.role != "empty"])
         raise NoTableError(f"{request.name} has no column of measurements, only {aside}; give a recording.")
+    for column in usual:
+        if column.suffix and column.suffix.prefixed is None:
+            raise InputError(
+                f"Every number in {column.label} of {request.name} ends in m, which is ambiguous, as it may "
+                "mean milli or metres; put the unit in that column's heading, as in 'deck (g)' or 'deck (m)'."
+            )
     if not request.as_features:
         limits.require_channels(request.name, len(usual))
     return usual, names
@@ -223,12 +240,12 @@ def _streamed(
 
 
 def _drop_blank_end(found: _Pass) -> None:
-    """Spreadsheets leave rows of bare separators below the data."""
-    while found.blocks and np.isnan(found.blocks[-1][-1]).all():
+    """Spreadsheets leave rows of bare separators below the data. Rows that say NaN are missing values."""
+    found.rows -= len(found.blank_end)
+    found.left_out += sum(map(bool, found.blank_end))
+    while (excess := sum(map(len, found.blocks)) - found.rows) > 0:
         block = found.blocks.pop()
-        kept = int(np.flatnonzero(~np.isnan(block).all(axis=1)).max(initial=-1)) + 1
-        found.blocks += [block[:kept]] * (kept > 0)
-        found.rows -= len(block) - kept
+        found.blocks += [block[:-excess]] * (len(block) > excess)
 
 
 def _without_empty(

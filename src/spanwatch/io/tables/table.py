@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch.io.tables.columns import Chunk, Column, columns_of, parse_rows
+from spanwatch.io.tables.columns import Chunk, Column, parse_rows
 from spanwatch.io.tables.layout import OPENING_ROWS, Layout, Row, find_layout
+from spanwatch.io.tables.roles import columns_of
 
 
 class Table:
@@ -31,8 +32,8 @@ class Table:
         raise NotImplementedError
 
     def rows(self) -> Sequence[Row]:
-        """Every row of a table that has few."""
-        return self.layout.opening
+        """Every row from the first of data, as it was typed."""
+        raise NotImplementedError
 
     def pass_over_rows_without(self, channels: Sequence[Column]) -> None:
         """Sensors of another rate may have rows of their own, which are no samples of these `channels`."""
@@ -81,6 +82,9 @@ class RowTable(Table):
     def __init__(self, name: str, rows: Sequence[Row]) -> None:
         super().__init__(name, find_layout(name, len(rows), rows.__getitem__))
         self._rows = rows
+
+    def rows(self) -> Sequence[Row]:
+        return self._rows[self.layout.start :]
 
     def pieces(self) -> Iterator[Sequence[Row]]:
         for start in range(self.layout.start, len(self._rows), 8192):

@@ -8,11 +8,10 @@ from datetime import UTC, tzinfo
 import numpy as np
 
 from spanwatch.io.axis import Axis, axis_of
-from spanwatch.io.tables.columns import PARTS_OF_SECONDS, Column
+from spanwatch.io.tables.columns import Column
+from spanwatch.io.tables.split_time import PARTS_OF_SECONDS, seconds_in
 from spanwatch.io.times import EPOCH, zone_of
 from spanwatch.io.units import words
-
-_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,14 @@ class Timebase:
     def times(self, values: np.ndarray) -> np.ndarray:
         """From `values`, whose first columns are this one's."""
         parts = values[:, : len(self.columns)]
-        if len(self.columns) > 2:
-            months = np.nan_to_num((parts[:, 0] - 1970) * 12 + parts[:, 1] - 1).clip(0, 9999).astype("M8[M]")
-            seconds = (parts[:, 2:] * (86400, 3600, 60, 1)[: len(self.columns) - 2]).sum(axis=1) - 86400
-            return months.astype("M8[s]").astype(float) + seconds
-        times = parts[:, 0] if len(self.columns) == 1 else parts.sum(axis=1)
+        if self.columns[0].part == "year":
+            months = (parts[:, 0] - 1970) * 12 + (parts[:, 1] - 1 if self.columns[1].part == "month" else 0)
+            times = np.nan_to_num(months).clip(0, 9999).astype("M8[M]").astype("M8[s]").astype(float) - 86400
+        else:
+            times = parts[:, 0] * seconds_in(self.columns[0].part) if self.columns[0].part else parts[:, 0]
+        for column, part in zip(self.columns[1:], parts.T[1:], strict=True):
+            if column.part != "month":
+                times = times + part * (seconds_in(column.part) if column.part else 1)
         return times % 86400 if self.is_ambiguous else times
 
     def opening(self) -> np.ndarray:
@@ -46,21 +48,22 @@ class Timebase:
 
 def timebases(columns: Sequence[Column], *, dated: bool = False) -> list[Timebase]:
     """Every way in which the table tells time, those with a known unit and the finest steps first."""
-    times = [column for column in columns if column.role == "time"]
+    times = [column for column in columns if column.role == "time" and not column.part]
+    parts = sorted((c for c in columns if c.part), key=lambda column: seconds_in(column.part), reverse=True)
+    if parts and parts[0].part == "short year":  # which of the three is the year is anyone's guess
+        parts = parts[3:]
+    clocks = [[column] for column in times if column.kind == "clock"]
     found = []
-    by_name = {" ".join(words(column.name)).removesuffix("s"): column for column in times}
-    calendar = [
-        by_name[name] for place, name in enumerate(_CALENDAR) if {*_CALENDAR[: place + 1]} <= {*by_name}
-    ]
-    if len(calendar) >= 3:
-        found.append(Timebase(tuple(calendar), Axis(1.0, EPOCH)))
-        times = [column for column in times if column not in calendar]
-    clocks = [column for column in times if column.kind == "clock"]
+    if parts and parts[0].part == "hour":
+        clocks.append(parts)
+    if parts:
+        epochs = {"year": EPOCH if parts[0].day_first else None, "unix": EPOCH.replace(tzinfo=UTC)}
+        found.append(Timebase(tuple(parts), Axis(1.0, epochs.get(parts[0].part))))
     for column in times:
         if column.kind == "date":
             epoch = None if column.day_first is None else EPOCH.replace(tzinfo=_zone(column))
             days_only = not np.nansum(column.opening % 86400)
-            found.append(Timebase((column, *clocks[:days_only]), Axis(1.0, epoch)))
+            found.append(Timebase((column, *(clocks[0] if clocks and days_only else ())), Axis(1.0, epoch)))
         elif column.kind == "clock" or words(column.name) == ("x", "value"):
             found.append(Timebase((column,), Axis(1.0)))
         else:

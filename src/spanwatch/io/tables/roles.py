@@ -1,0 +1,204 @@
+"""What each column of a table holds, and what it is for."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spanwatch.dsp import median
+from spanwatch.errors import InputError
+from spanwatch.io import limits
+from spanwatch.io.axis import is_ramp, is_time_name, suggests_time
+from spanwatch.io.tables.cells import Kind, decimal_mark, kind_of, moment, number, text_of
+from spanwatch.io.tables.columns import Column, Role, parse_rows
+from spanwatch.io.tables.layout import Layout
+from spanwatch.io.tables.split_time import PARTS_OF_SECONDS, with_time_parts
+from spanwatch.io.tables.suffixes import bare, suffixes_of
+from spanwatch.io.times import COMPACT, is_day_first
+from spanwatch.io.units import is_temperature, is_unit, size_in, split_unit, words
+
+_COUNTER = re.compile(
+    r"((sample|scan|packet|frame|row|line|record|data|point|seq)s? ?)?"
+    r"(index|idx|counter|count|cnt|number|num|no|nr|id|n|i|sequence)?|unnamed|index level|rn"
+)
+_STATUS_WORD = re.compile(
+    r"valid|status|state|flags?|quality|errors?|alarms?\w*|marker|events?|comments?|notes?|remarks?|labels?"
+    r"|class|target|accuracy|annotations?|trigger|crc|checksum|id|activity|rssi|dio|digital|sync|diag"
+)
+_CALENDAR = re.compile(r"year|month|day|hours?|minutes?|sec(ond)?s?|jahr|monat|tag")
+_STEP = re.compile(r"dt|delta ?t(ime)?|time (delta|step|diff)|interval")
+_SOURCE_WORDS = {"sensor", "channel", "node", "axis", "id"}
+_MILLIS = re.compile(r":\d\d?:\d\d?(:\d{3}|[.,]\d\d0)\s*$")  # three digits, and last zeros are not dropped
+
+
+def columns_of(name: str, layout: Layout) -> tuple[Column, ...]:
+    """From the headings and from the rows that `layout` has sampled. `name` is the table's, for errors."""
+    rows = [*layout.sample, *layout.opening[:4]]
+    width = max(*map(len, rows), len(layout.headings))
+    limits.require_channels(name, width, limits.MOST_COLUMNS)
+    typed = [[row[index] for row in rows if index < len(row)] for index in range(width)]
+    cells = [list(map(bare, own)) for own in typed]
+    kinds = [_kind(own) for own in cells]
+    for index in range(len(layout.headings), width):
+        # Oscilloscopes list their settings beside the first rows.
+        is_blank_below = not any(text_of(row[index]) for row in layout.sample[1:] if index < len(row))
+        if kinds[index] != "empty" and len(layout.sample) > 20 and is_blank_below:
+            kinds[index] = "text"
+    headings = layout.headings
+    if len(headings) == width - 1 and kinds[-1] == "number" and _row_names(layout, kinds[0]):
+        headings = ["", *headings]  # R gives its row names no heading
+    columns = [_headed(index, kind, headings, layout) for index, kind in enumerate(kinds)]
+    columns = _with_decimals(columns, cells)
+    if cells != typed:
+        columns = _with_suffixes(columns, layout)
+    columns = [_with_clock(column, own, layout) for column, own in zip(columns, cells, strict=True)]
+    numeric = [column for column in columns if column.kind != "text"]
+    opening = dict(zip(numeric, parse_rows(layout.opening, columns, numeric).values.T, strict=True))
+    columns = [replace(column, opening=opening.get(column, column.opening)) for column in columns]
+    return with_time_parts([replace(column, role=_role(column, columns)) for column in columns], layout)
+
+
+def _headed(index: int, kind: Kind, headings: list[str], layout: Layout) -> Column:
+    heading = " ".join("".join(headings[index : index + 1]).split())
+    label, unit = split_unit(heading[1:-1] if heading[:1] + heading[-1:] == "''" else heading)
+    return Column(index, label, _unbracketed("".join(layout.units[index : index + 1])) or unit, kind)
+
+
+def _with_decimals(columns: list[Column], cells: list[list[Any]]) -> list[Column]:
+    """A column whose cells all read two ways, as 1,234 does, follows the others."""
+    marks = [decimal_mark(own) if c.kind == "number" else None for c, own in zip(columns, cells, strict=True)]
+    proven = next((mark for mark in marks if mark in (",", ".")), None)
+    settled = []
+    for column, own, mark in zip(columns, cells, marks, strict=True):
+        if mark == "?":
+            written = "," if any("," in str(cell) for cell in own) else "."
+            settled.append(replace(column, decimal=proven or written, grouped=proven not in (None, written)))
+        else:
+            settled.append(replace(column, decimal=mark or proven or "."))
+    return settled
+
+
+def _with_suffixes(columns: list[Column], layout: Layout) -> list[Column]:
+    rows = [*layout.sample, *layout.opening]
+    numeric = [column for column in columns if column.kind == "number"]
+    cells = [[row[column.index] for row in rows if column.index < len(row)] for column in numeric]
+    found = suffixes_of([(column.label, column.unit) for column in numeric], cells)
+    typed = {}
+    for column, suffix, own in zip(numeric, found, cells, strict=True):
+        if suffix and 8 * sum(kind_of(bare(cell)) == "text" for cell in own) > len(own):
+            typed[column] = replace(column, kind="text")  # labels, such as healthy, 3mm and 5mm
+        elif suffix:
+            typed[column] = replace(column, suffix=suffix, unit=suffix.unit or column.unit)
+    return [typed.get(column, column) for column in columns]
+
+
+def _with_clock(column: Column, cells: list[Any], layout: Layout) -> Column:
+    if column.kind == "date":
+        day_first = is_day_first(cell for cell in cells if isinstance(cell, str))
+        zoned = any(found.tzinfo for cell in cells[:3] if (found := moment(cell, day_first)))
+        column = replace(column, day_first=day_first, zoned=zoned)
+    if column.kind in ("date", "clock"):
+        rows = (*layout.sample, *layout.opening)
+        stamps = (str(row[column.index]) for row in rows if column.index < len(row))
+        column = replace(column, millis=any(map(_MILLIS.search, stamps)))
+    return column
+
+
+def _kind(cells: list[Any]) -> Kind:
+    if cells and all(isinstance(cell, str) and COMPACT.fullmatch(cell.strip()) for cell in cells):
+        return "date"
+    counts: Counter[Kind] = Counter()
+    for cell in cells:
+        if (kind := kind_of(cell)) != "empty":
+            counts[kind] += 1
+            if counts[kind] == 3:
+                break
+    return max(counts, key=lambda kind: (counts[kind], kind != "text"), default="empty")
+
+
+def _unbracketed(unit: str) -> str:
+    return (unit[1:-1] if unit[:1] + unit[-1:] in ("[]", "()") else unit).strip("- ")
+
+
+def _row_names(layout: Layout, kind: Kind) -> bool:
+    firsts = [number(row[0]) or 0.0 for row in layout.opening]
+    return kind == "text" or (len(firsts) > 2 and bool((np.diff(firsts) == 1).all()))
+
+
+def _role(column: Column, columns: Sequence[Column]) -> Role:
+    """A name alone seldom decides: the opening values must bear it out."""
+    if column.kind != "number":
+        is_spare = not column.name or _names_a_status(column) or _is_labview_time(column)
+        if column.kind == "empty":
+            return "empty" if is_spare else "channel"
+        return "text" if column.kind == "text" else "time"
+    is_heat = is_temperature(column.name, column.unit)
+    if size_in(column.unit, "time") and _STEP.fullmatch(" ".join(words(column.name))):
+        return "status"
+    if not (is_heat and column.unit) and (is_time_name(column.name) or _is_labview_time(column)):
+        return "time"
+    values = column.opening[np.isfinite(column.opening)]
+    if is_heat or not len(values):
+        return "channel"
+    spoken, whole = " ".join(words(column.name)), not (values % 1).any()
+    rises = values[-1] > values[0] and 10 * int((values[1:] < values[:-1]).sum()) < len(values)
+    is_calendar = whole and (_CALENDAR.fullmatch(spoken) or PARTS_OF_SECONDS.fullmatch(spoken))
+    if (rises and suggests_time(column.name, column.unit)) or is_calendar:
+        return "time"
+    if whole and rises and _counts(column, values):
+        return "counter"
+    if whole and (column.states_rate or (_names_a_status(column) and _holds_a_status(column, values))):
+        return "status"
+    if rises and (spoken == "t" or _could_be_unnamed_time(column, columns)) and is_ramp(values):
+        return "time"
+    return "channel"
+
+
+def _is_labview_time(column: Column) -> bool:
+    return column.name == "X_Value"
+
+
+def _names_a_status(column: Column) -> bool:
+    spoken = words(column.name)
+    return column.name.lower() == "node" or any(map(_STATUS_WORD.fullmatch, spoken))
+
+
+def _holds_a_status(column: Column, values: np.ndarray) -> bool:
+    """A converter's counts are whole numbers too, but take many values."""
+    if _STATUS_WORD.fullmatch(column.name.lower()):
+        return True
+    return not is_unit(column.unit or "") and len(set(values.tolist())) <= 4
+
+
+def _counts(column: Column, values: np.ndarray) -> bool:
+    if column.unit != "RN" and is_unit(column.unit or ""):  # RN is Campbell's record number
+        return False
+    steps = np.diff(values)
+    if column.name and not column.name[-1].isdigit() and _COUNTER.fullmatch(" ".join(words(column.name))):
+        return bool(np.mean(steps == median(steps)) > 0.6)
+    return bool((steps == 1).all()) and len(values) >= (16 if column.name else 3)
+
+
+def _could_be_unnamed_time(column: Column, columns: Sequence[Column]) -> bool:
+    """A signal comes after it, and before it the same times or only text, stamps and counters."""
+    before = [other.opening for other in columns[: column.index] if other.kind == "number"]
+    leads = all((values == np.floor(values)).all() for values in before)
+    leads = leads or any(np.array_equal(values, column.opening) for values in before)
+    return leads and not column.unit and any(other.kind == "number" for other in columns[column.index + 1 :])
+
+
+def require_wide(name: str, layout: Layout, columns: Sequence[Column]) -> None:
+    """Refuses a table whose rows take turns among sensors, which would read as one jumbled channel."""
+    for column in columns:
+        if column.role in ("text", "status") and _SOURCE_WORDS.intersection(words(column.name)):
+            labels = [text_of(row[column.index]) for row in layout.opening if column.index < len(row)]
+            changes = sum(a != b for a, b in itertools.pairwise(labels))
+            if 3 * changes > len(labels) >= 3 * len(set(labels)) > 3:
+                raise InputError(
+                    f"The rows of {name} take turns among the sensors in column {column.name!r}; "
+                    "save it with a column for each sensor."
+                )
