@@ -172,3 +172,19 @@ def test_the_band_reaches_to_where_the_structure_rings(healthy, damaged):
         "healthy",
         "damaged",
     ]
+
+
+def tones(seed, noise, modes=(620, 1750), rate=48000):
+    """Two decaying sines with no click, so that nothing but their skirts lies between them."""
+    rng, time = np.random.default_rng(seed), np.arange(rate // 2) / rate
+    hit = np.sin(2 * np.pi * np.outer(modes, time)).mean(axis=0) * np.exp(-time / 0.03)
+    sound = np.concatenate([np.zeros(rate // 4), *(rng.uniform(0.7, 1) * hit for _ in range(6))])
+    return heard(sound + noise * rng.standard_normal(len(sound)), rate)
+
+
+def test_pure_tones_are_judged_for_as_long_as_they_stand_clear_of_noise():
+    model = spanwatch.fit([tones(seed, 1e-5) for seed in range(10)], jobs=1)
+    for noise in (0.002, 0.004, 0.008, 0.016, 0.06):
+        results = model.check([tones(100, noise), tones(101, noise, (620, 1600))], jobs=1)
+        assert [result.verdict for result in results] == ["healthy", "damaged"]
+    assert model.check(tones(100, 1.0), jobs=1)[0].verdict == "inconclusive"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.dsp import median
-from spanwatch.learn.hit_signs import Signs, typical
+from spanwatch.learn.hit_signs import Signs, prominence, typical
 from spanwatch.learn.sampling import evenly
 from spanwatch.stored import Stored
 
@@ -16,6 +16,7 @@ _MARGIN_DB = 3.0  # a level counts from this far above the noise
 _CLEAR_DB = 10.0
 _DYNAMIC_RANGE_DB = 60.0  # below this, codecs and dither decide the level
 _SWELL_DB = 6.0  # the noise of a single hit reaches this far above the floor
+_PEAK_DB, _PEAKS_SHARE = 3.0, 0.7  # a resonance's prominence, and the energy that makes a hit tonal
 _FEW_BANDS = 0.15
 _RUN = 17  # hits to keep of each recording: sixteen to average, and one to spare
 _WEATHER_SHIFT = 0.006  # the frequencies of steel move about this much over 40 °C
@@ -45,7 +46,8 @@ class Hearing:
     """The `features` and `noise_db` of a recording's `usable` hits, at the healthy hits' gain.
 
     Levels under `floor_db` are not trusted. `share` is how many of the baseline's audible bands remain, and
-    `clipped` the share of clipped samples, which passes the baseline's by `extra_clipped`.
+    `clipped` the share of clipped samples, which passes the baseline's by `extra_clipped`. `rings_clear`
+    says that healthy hits are a few tones, all of which would stand clear of this noise.
     """
 
     usable: np.ndarray
@@ -54,6 +56,7 @@ class Hearing:
     floor_db: np.ndarray
     is_noisier: bool
     is_cut_off: bool
+    rings_clear: bool
     share: float
     clipped: float
     extra_clipped: float
@@ -125,8 +128,11 @@ class HealthyHits(Stored):
         # A band that was barely above the noise in the baseline is little loss.
         worth = np.clip((self.usual_db - self.floor_db - _SWELL_DB) / _SWELL_DB, 0.01, 1) * audible
         share = float(worth @ bands / max(worth.sum(), 1e-9))
-        reach = floor + _SWELL_DB
-        touched = (floor > self.floor_db + _MARGIN_DB) & (reach > self.usual_db)
+        heard_noise = median(levelled)
+        reach = heard_noise + _MARGIN_DB + _SWELL_DB
+        touched = (heard_noise > self.noise_db + _MARGIN_DB) & (
+            reach > np.maximum(self.usual_db, self.floor_db)
+        )
         is_noisier = bool(touched.mean() > _FEW_BANDS)
         features = self.levelled(features, floor)
         if not is_noisier:
@@ -142,6 +148,7 @@ class HealthyHits(Stored):
             floor_db=floor,
             is_noisier=is_noisier,
             is_cut_off=not hits.whole.any(),
+            rings_clear=self._rings_clear(floor),
             share=share,
             clipped=clipped,
             extra_clipped=clipped - self.clipped,
@@ -175,6 +182,13 @@ class HealthyHits(Stored):
         unheard_of = lost > np.maximum(_MISSING_WITH_ITS_NOISE_DB, 3 * self.spread_db)
         count = int(np.argmin(np.where(audible, unheard_of & filtered, lost > _MARGIN_DB)[::-1]))
         return count if audible[len(levels) - count :].sum() > 1 else 0
+
+    def _rings_clear(self, floor_db: np.ndarray) -> bool:
+        """Between such tones lie only their skirts, which tell nothing more."""
+        peaks = (prominence(self.usual_db) > _PEAK_DB) & (self.usual_db > self.floor_db + _SWELL_DB)
+        energy = _power(self.usual_db) * np.gradient(self.centres_hz)
+        is_tonal = energy[peaks].sum() > _PEAKS_SHARE * energy.sum()
+        return bool(is_tonal and np.all(self.usual_db[peaks] > floor_db[peaks] + _MARGIN_DB))
 
     def _retuned(self, features: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
         """Undoes a small shift of all frequencies together, which is the weather's doing."""

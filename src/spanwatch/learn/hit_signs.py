@@ -148,9 +148,13 @@ def strongest(signs: np.ndarray) -> np.ndarray:
     return np.logaddexp.reduce(_SHARPNESS * signs, axis=-1) / _SHARPNESS
 
 
+def prominence(levels: np.ndarray) -> np.ndarray:
+    """(..., bands) in dB: how far each band stands above the spectrum's outline."""
+    return levels - levels @ _smoothing(levels.shape[-1])
+
+
 def _detail(levels: np.ndarray, audible: np.ndarray) -> np.ndarray:
-    smoothing = _smoothing(len(audible))
-    return (levels - levels @ smoothing) * (audible @ smoothing)
+    return prominence(levels) * (audible @ _smoothing(len(audible)))
 
 
 @cache

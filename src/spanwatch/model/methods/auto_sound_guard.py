@@ -2,9 +2,11 @@
 
 from spanwatch.learn.hearing import HealthyHits, Hearing, Hits
 from spanwatch.model.description import Description
+from spanwatch.wording import rounded
 
 # Shares of the baseline's audible bands that noise must leave.
 _TO_JUDGE, _TO_CLEAR, _TO_JUDGE_IF_CLIPPED = 0.4, 0.52, 0.65
+_WORTH_OF_TONES = 0.75
 # Shares of clipped samples beyond the baseline's.
 SLIGHTLY_CLIPPED, CLIPPED, _BADLY_CLIPPED = 0.005, 0.02, 0.2
 
@@ -25,12 +27,18 @@ def obstacle(healthy: HealthyHits, hearing: Hearing) -> str | None:
             "give the original file, not a filtered or compressed copy."
         )
     needed = _TO_JUDGE_IF_CLIPPED if hearing.extra_clipped > CLIPPED else _TO_JUDGE
-    return drowned(hearing) if hearing.share < needed else None
+    return drowned(hearing) if what_is_left(hearing) < needed else None
+
+
+def what_is_left(hearing: Hearing) -> float:
+    """The share of bands, or more where noise hides none of the tones. Clipping adds tones of its own."""
+    counts_tones = hearing.rings_clear and hearing.extra_clipped <= SLIGHTLY_CLIPPED
+    return max(hearing.share, _WORTH_OF_TONES * counts_tones)
 
 
 def can_be_cleared(hearing: Hearing) -> bool:
     """Whether enough is left of the hits for any to be called healthy."""
-    return hearing.share >= _TO_CLEAR and hearing.extra_clipped <= _BADLY_CLIPPED
+    return what_is_left(hearing) >= _TO_CLEAR and hearing.extra_clipped <= _BADLY_CLIPPED
 
 
 def hindrance(hearing: Hearing) -> str:
@@ -46,4 +54,4 @@ def drowned(hearing: Hearing) -> str:
 
 
 def rounded_hz(frequency_hz: float) -> str:
-    return f"{float(f'{frequency_hz:.3g}'):,.0f}"
+    return f"{float(rounded(frequency_hz, 3)):,.0f}"

@@ -104,7 +104,7 @@ class SoundScorer(Scorer):
         """Damage shows less in what is left of a hit, so a smaller departure is too much to call healthy."""
         if not guard.can_be_cleared(hearing):
             return True
-        limits = np.full(3, _SIGNIFICANT * hearing.share**2)
+        limits = np.full(3, _SIGNIFICANT * guard.what_is_left(hearing) ** 2)
         limits[DULLNESS] = _SIGNIFICANT / 4 if hearing.extra_clipped > CLIPPED else _SIGNIFICANT
         return bool(np.any(signs.of_recording(hearing.features).signs > limits))
 
