@@ -86,3 +86,12 @@ def test_a_gain_does_not_stop_the_correlation_recipe():
     (cut,) = cut_windows(frame(100), window_s=10)
     expected = model.scorer.sphere.distance(model.scorer.projection.apply(spectral_correlation(cut.samples)))
     assert [segment.score for segment in result.segments] == pytest.approx(expected, abs=1e-4)
+
+
+def test_own_features_in_the_paper_recipe_do_not_take_its_names():
+    def spectrum(hit):
+        return np.log(np.abs(np.fft.rfft(hit)[:2000]).reshape(100, -1).mean(axis=1) / hit.std())
+
+    model = spanwatch.fit([heard(tapped(seed)) for seed in range(6)], features=spectrum, jobs=1, **PAPER)
+    described = next(model.examine(heard(tapped(100, modes=(410, 9000))), jobs=1))[1]
+    assert "mean: feature " in model.scorer.explain(described)[1]

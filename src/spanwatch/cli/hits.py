@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from spanwatch.cli import options, printing
 from spanwatch.errors import InputError
+from spanwatch.wording import counted
 
 if TYPE_CHECKING:
     from spanwatch.io import Entry
@@ -44,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
                     (number, f"{hit.start_s:.3f}", f"{hit.above_noise_db:.0f}")
                     for number, hit in enumerate(hits, 1)
                 ),
-                title=f"{entry.file}: {len(hits)} hit{'s' * (len(hits) > 1)}",
+                title=f"{entry.file}: {counted(len(hits), 'hit')}",
             )
     return status
 

@@ -1,6 +1,6 @@
 """With no history, finds which of several like structures is unlike the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack, overload
 
@@ -38,9 +38,6 @@ class Survey(Sequence[SurveyResult]):
     def __getitem__(self, index: int | slice) -> SurveyResult | Sequence[SurveyResult]:
         return self.results[index]
 
-    def __iter__(self) -> Iterator[SurveyResult]:
-        return iter(self.results)
-
     def __len__(self) -> int:
         return len(self.results)
 
@@ -64,10 +61,8 @@ def survey(inputs: Any, **options: Unpack[LearningOptions]) -> Survey:
     """
     reading, learning, recipe = sort_options(options)
     found = Inputs.gather(inputs, reading)
-    if any(entry.group for entry in found.entries):
-        refuse_few(len({entry.group or entry.file for entry in found.entries}), "given")
-    else:
-        refuse_few(len(found.entries), "given")
+    groups = {entry.group or number for number, entry in enumerate(found.entries)}
+    refuse_few(len(groups), "given")
     pipeline = plan(found, learning, recipe)
     answers = parallel.map(
         found.describer(pipeline),

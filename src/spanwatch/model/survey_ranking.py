@@ -1,16 +1,17 @@
 """Ranks structures against the most alike among them, and tests the top ranks."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from spanwatch.errors import InputError
-from spanwatch.learn.calibration import fit_tail
+from spanwatch.learn.outliers import outward_test, remoteness
 from spanwatch.model.description import Description
 from spanwatch.model.detector import Judge, with_conditions
-from spanwatch.model.holdout import Folds, Learner
+from spanwatch.model.holdout import Folds, Learner, grouped
+from spanwatch.model.intake import named_apart
 from spanwatch.model.method import Assessment
 from spanwatch.model.pipeline import Pipeline
 from spanwatch.results import SurveyResult
@@ -72,7 +73,7 @@ def compare(
     seed: int = 0,
 ) -> Comparison:
     """A result for each group of the described recordings."""
-    descriptions = _named_apart(descriptions)
+    descriptions = [grouped(one, "group") for one in named_apart(list(descriptions))]
     structures: dict[str, list[Description]] = {}
     problems: dict[str, list[str]] = {one.group: [] for one in descriptions}
     for one in descriptions:
@@ -93,7 +94,8 @@ def compare(
 
     rate = false_alarm or _ALARMS_IN_A_SURVEY / len(scores)
     least = next(iter(standings.values())).judge.scorer.least_tail()
-    p_values, unusual = _tested(scores, rate, least)
+    chances, flags = outward_test(np.array([*scores.values()]), most=len(scores) // 4, rate=rate, least=least)
+    p_values, unusual = dict(zip(scores, chances.tolist(), strict=True)), set(compress(scores, flags))
     ranks = {group: rank for rank, group in enumerate(sorted(scores, key=lambda group: -scores[group]), 1)}
     results = []
     for group, own_problems in problems.items():
@@ -121,15 +123,6 @@ def compare(
     )
 
 
-def _named_apart(descriptions: Sequence[Description]) -> list[Description]:
-    """Arrays in memory share a name, but each is a structure of its own."""
-    counts = Counter(one.group for one in descriptions)
-    return [
-        one if one.entry.group or counts[one.group] == 1 else replace(one, group=f"{one.group} {number}")
-        for number, one in enumerate(descriptions, 1)
-    ]
-
-
 def _standings(structures: dict[str, list[Description]], learner: Learner) -> dict[str, _Standing]:
     """Damaged structures would vouch for each other, so all are judged by a core that leaves a quarter out.
 
@@ -137,7 +130,7 @@ def _standings(structures: dict[str, list[Description]], learner: Learner) -> di
     steps of Rousseeuw and Van Driessen (1999).
     """
     groups = list(structures)
-    oddness = _remoteness([np.concatenate([one.features for one in own]) for own in structures.values()])
+    oddness = remoteness([np.concatenate([one.features for one in own]) for own in structures.values()])
     tried: list[list[str]] = []
     for _ in range(_ROUNDS):
         core = [groups[index] for index in np.sort(np.argsort(oddness)[: len(groups) - len(groups) // 4])]
@@ -152,33 +145,6 @@ def _standings(structures: dict[str, list[Description]], learner: Learner) -> di
         }
         oddness = np.array([one.score for one in standings.values()])
     return standings
-
-
-def _remoteness(tables: Sequence[np.ndarray]) -> np.ndarray:
-    """For each (segments, features) table, how far its mean lies from the nearer half of the others'."""
-    means = np.ma.stack([np.ma.masked_invalid(table).mean(axis=0) for table in tables])
-    points = ((means - means.mean(axis=0)) / means.std(axis=0)).filled(0)
-    squares = np.sum(points**2, axis=1)
-    return np.median(squares[:, None] + squares - 2 * points @ points.T, axis=1)
-
-
-def _tested(
-    scores: dict[str, float], rate: float, least: tuple[float, float] | None
-) -> tuple[dict[str, float], set[str]]:
-    """Each structure's p-value beside the typical ones, and which are unusual.
-
-    As in Rosner's (1983) test, the search goes outwards: the first of the top quarter that stands apart
-    from all below it is unusual, and so are all above it.
-    """
-    ascending = sorted(scores, key=scores.__getitem__)
-    for count in range(len(scores) - len(scores) // 4, len(scores) + 1):
-        below = set(ascending[:count])
-        # In input order: sorted scores would look like drift.
-        typical = [group for group in scores if group in below]
-        tail = fit_tail(np.array([scores[group] for group in typical]), typical, least)
-        if count < len(scores) and tail.p_value(scores[ascending[count]]) <= rate:
-            break
-    return {group: float(tail.p_value(score)) for group, score in scores.items()}, set(ascending[count:])
 
 
 def _verdict(
@@ -203,7 +169,7 @@ def _remarks(standing: _Standing | None) -> tuple[str, ...]:
     """Recordings that could not be judged, and faulty sensors."""
     remarks = []
     for recording, one in zip(standing.recordings, standing.assessments, strict=True) if standing else ():
-        remarks += [f"Sensor fault: {fault.channel} is {fault.kind}." for fault in one.faults]
+        remarks += map(str, one.faults)
         if one.unjudged:
             remarks.append(f"{recording.entry.file}: {one.unjudged}")
     return tuple(dict.fromkeys(remarks))

@@ -61,17 +61,13 @@ def cut_hits(recording: Recording, *, length_s: float) -> Iterator[Cut]:
     frames = _frames(recording, loudness)
     if not len(frames):
         raise InputError(_why_no_hit(recording.name, loudness.power))
-    return _cuts(recording, loudness, frames, max(loudness.frame, round(length_s * _rate(recording))))
-
-
-def _rate(recording: Recording) -> float:
-    if recording.rate_hz is None:
-        raise InputError(f"{recording.name} holds no sampling rate; give it with --rate.")
-    return recording.rate_hz
+    return _cuts(
+        recording, loudness, frames, max(loudness.frame, round(length_s * recording.required_rate_hz()))
+    )
 
 
 def _listen(recording: Recording) -> tuple[Recording, Envelope]:
-    rate_hz = _rate(recording)
+    rate_hz = recording.required_rate_hz()
     if recording.samples * len(recording.channels) <= _HELD_VALUES:
         recording = replace(recording, blocks=partial(iter, list(recording.blocks())))
     loudness = envelope(recording.blocks, len(recording.channels), rate_hz)
@@ -113,15 +109,13 @@ def _places(loudness: Envelope, frames: np.ndarray) -> _Places:
 def _cuts(recording: Recording, loudness: Envelope, frames: np.ndarray, length: int) -> Iterator[Cut]:
     if not len(frames):
         return
-    rate_hz, frame = _rate(recording), loudness.frame
+    rate_hz, frame = recording.required_rate_hz(), loudness.frame
     places = _places(loudness, frames)
     search, guard, lead = (_SEARCH_FRAMES + 1) * frame, _GUARD_FRAMES * frame, round(LEAD_S * rate_hz)
     firsts = np.maximum(places.quiet, places.peak - search - guard - length)
     lasts = np.minimum(places.end, places.peak + length)
     sound = (block[:, loudness.channel] for block in recording.blocks())
     pieces = zip(firsts.tolist(), places.peak.tolist(), _excerpts(sound, firsts, lasts), strict=True)
-    gap_indices = [gap.index for gap in recording.gaps]
-    missing_s = np.cumsum([0.0, *(gap.missing_s for gap in recording.gaps)])
     while batch := list(islice(pieces, _BATCH)):
         samples, background = np.zeros((2, len(batch), length), np.float32)
         starts, heard = np.zeros((2, len(batch)), int)
@@ -133,8 +127,7 @@ def _cuts(recording: Recording, loudness: Envelope, frames: np.ndarray, length: 
             np.subtract(hit, hit.sum() / len(hit), out=samples[row, late : heard[row]])
             if len(pause) >= 2 * frame:
                 background[row] = _mirrored(pause - pause.sum() / len(pause), length)
-        starts_s = starts / rate_hz + missing_s[np.searchsorted(gap_indices, starts, "right")]
-        yield Cut(starts_s, samples[:, None], rate_hz, background=background, heard=heard)
+        yield Cut(recording.seconds_at(starts), samples[:, None], rate_hz, background=background, heard=heard)
 
 
 def _onset(sound: np.ndarray, search: int) -> int:

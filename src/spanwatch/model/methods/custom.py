@@ -80,8 +80,12 @@ class Custom(Method):
         return () if self.feature_function else self.base.feature_names(layout)
 
     def learn(self, baseline: Sequence[Description], layout: Layout, seed: int) -> Scorer:
-        if self.estimator is None and (self.feature_function is None or isinstance(self.base, PaperMethod)):
+        if self.estimator is None and self.feature_function is None:
             return self.base.learn(baseline, layout, seed)
+        if self.estimator is None and isinstance(self.base, PaperMethod):
+            scorer = self.base.learn(baseline, layout, seed)
+            numbers = range(1, len(scorer.projection.mean) + 1)
+            return replace(scorer, feature_names=tuple(f"feature {number}" for number in numbers))
         rows = usable_features(baseline)
         if not rows.size:
             raise InputError("No healthy segment has sound sensors and finite features; check both.")

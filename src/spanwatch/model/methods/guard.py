@@ -18,10 +18,12 @@ from spanwatch.model.methods.auto_sound import AutoSound
 from spanwatch.model.methods.auto_sound_guard import can_be_cleared, drowned, hits_of, obstacle
 from spanwatch.results import Fault
 from spanwatch.segment.cut import FAULT_KINDS, Cut
-from spanwatch.segment.sensors import MIS_SCALED
+from spanwatch.segment.sensors import HUMMING, UNPLUGGED
 from spanwatch.stored import Stored
 
 _DEFAULT_FEATURES = "default_features"
+# Of the faults that show only beside a baseline. A wrong gain or a little more noise leaves a usable signal.
+_RUINOUS = (FAULT_KINDS[UNPLUGGED], FAULT_KINDS[HUMMING])
 _NEEDS_ALL = "and this method needs every channel; check the sensors."
 
 
@@ -68,12 +70,12 @@ class Guard(Stored):
             return screening
         if self.hits:
             hearing = self.hits.hear(hits_of(_as_default(description)))
+            hearing = replace(hearing, rings_clear=False)  # Other features count the noise between tones.
             why = obstacle(self.hits, hearing) or (None if can_be_cleared(hearing) else drowned(hearing))
             return replace(screening, unjudged=why)
         if self.vibration:
             seen = self.vibration.assess(_as_default(description).take(screening.usable))
-            # A channel's gain moves no correlation, and may be just what a user's own features measure.
-            if faults := tuple(fault for fault in seen.faults if fault.kind != FAULT_KINDS[MIS_SCALED]):
+            if faults := tuple(fault for fault in seen.faults if fault.kind in _RUINOUS):
                 why = f"In this recording {_named(faults)}, {_NEEDS_ALL}"
                 return Screening(screening.usable, tuple(dict.fromkeys(screening.faults + faults)), (), why)
             return replace(screening, unjudged=seen.doubt)

@@ -53,7 +53,7 @@ class BoundaryScorer(Scorer):
         scores = np.full(len(description), np.nan)
         if screening.unjudged:
             return Assessment(scores, np.nan, screening.faults, unjudged=screening.unjudged)
-        distances = self._distances(description.features[screening.usable])
+        distances = self.distances(description.features[screening.usable])
         scores[screening.usable] = distances
         outside = np.count_nonzero(distances > self.own_threshold())
         tie = "Half of the segments lie outside the healthy boundary and half inside; record more."
@@ -70,7 +70,7 @@ class BoundaryScorer(Scorer):
         features = usable_features([description])
         if not len(features):
             return ()
-        outside = np.count_nonzero(self._distances(features) > self.own_threshold())
+        outside = np.count_nonzero(self.distances(features) > self.own_threshold())
         seen, usual = features.mean(axis=0), self.usual[1]
         moved = (
             f"{self.feature_names[column]} {seen[column]:.3f} against {usual[column]:.3f}"
@@ -81,7 +81,8 @@ class BoundaryScorer(Scorer):
             f"Furthest from the baseline's mean: {'; '.join(moved)}.",
         )
 
-    def _distances(self, features: np.ndarray) -> np.ndarray:
+    def distances(self, features: np.ndarray) -> np.ndarray:
+        """(segments, features) -> (segments,) distances from the centre of the sphere."""
         return self.sphere.distance(self.projection.apply(features))
 
 
