@@ -2,10 +2,12 @@
 
     python benchmarks/dashboard.py [--results N]
 
-The results are those of a few simulated beam recordings, repeated at ten-minute steps.
+The results are those of a few simulated beam recordings, repeated at ten-minute steps. A report whose
+file is slow to read answers without its waveform and reloads, so the time until it is whole is given too.
 """
 
 import argparse
+import os
 import re
 import statistics
 import subprocess
@@ -26,22 +28,28 @@ from spanwatch.monitor import history, read_history, read_site, watch
 from spanwatch.monitor.database import connect, transaction
 from spanwatch.monitor.review import review
 
-GOAL_S, REPEATS = 0.3, 7
+GOAL_S, REPEATS, RUNS = 0.3, 7, 16
 SITE = '[[structure]]\nname = "Beam"\nfolder = "incoming"\nmodel = "beam.spanwatch"\nsettle_s = 0\n'
 
 
 def build(folder, count):
-    entries = beam_entries(Rig(), {"healthy": ()}, runs=16, duration_s=60, temperatures_c=(-5, 25), seed=0)
+    entries = beam_entries(Rig(), {"healthy": ()}, runs=RUNS, duration_s=60, temperatures_c=(-5, 25), seed=0)
     spanwatch.fit(write_simulation(entries, folder / "incoming", jobs=1), jobs=1).save(
         folder / "beam.spanwatch"
     )
     (folder / "site.toml").write_text(SITE)
     site = read_site(folder / "site.toml")
     watch(site, once=True, jobs=1)
+    (long,) = beam_entries(Rig(), {"healthy": ()}, runs=1, duration_s=600, seed=1)
+    write_simulation([long], folder / "incoming" / "long", jobs=1)
+    os.utime(
+        folder / "incoming" / "long" / long.file, (time.time() - 86_400,) * 2
+    )  # the newest is read at start
+    watch(site, once=True, jobs=1)
     real, now = [result for _, result in read_history(site)], datetime.now(UTC)
     copies = (
         replace(
-            real[number % len(real)],
+            real[number % RUNS],
             file=f"{number}.parquet",
             time=now - timedelta(minutes=10 * (count - number)),
         )
@@ -63,10 +71,18 @@ def addresses(count):
     return [
         *("/", "/structure?name=Beam", "/structure?name=Beam&days=365", "/structure?name=Beam&days=7"),
         *("/results?name=Beam", f"/results?name=Beam&page={oldest}", "/results?name=Beam&verdict=damaged"),
-        *("/recording/1", f"/recording/{count}", "/plotly.js"),
+        *(f"/recording/{count}", "/plotly.js"),
         *("/api/status", "/api/chart?name=Beam", "/api/results", f"/api/results?page={oldest}"),
         *("/api/results?verdict=healthy", "/api/recording/1", "/api/events?name=Beam"),
     ]
+
+
+def report_times(client, row):
+    """Seconds to the slowest answer, and until the page is complete."""
+    began, answers = time.perf_counter(), []
+    while not answers or "Refresh" in answers[-1].headers:
+        answers.append(client.get(f"/recording/{row}").raise_for_status())
+    return max(answer.elapsed.total_seconds() for answer in answers), time.perf_counter() - began
 
 
 def measure(folder, count):
@@ -84,6 +100,14 @@ def measure(folder, count):
                     first, median = times[0], statistics.median(times)
                     print(f"{address:<40} first {1e3 * first:5.0f} ms, median {1e3 * median:5.0f} ms")
                     slowest = max(slowest, first, median)
+                # A complete report is kept, so each file is asked for once.
+                for name, rows in (("one minute", range(1, REPEATS + 1)), ("ten minutes", [RUNS + 1])):
+                    answers, wholes = zip(*(report_times(client, row) for row in rows), strict=True)
+                    print(
+                        f"{'report of ' + name:<38} slowest {1e3 * max(answers):5.0f} ms, "
+                        f"complete in {1e3 * statistics.median(wholes):.0f} ms"
+                    )
+                    slowest = max(slowest, *answers)
         finally:
             server.terminate()
     return slowest

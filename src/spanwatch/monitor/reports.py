@@ -23,13 +23,13 @@ _READING = "The file is being read. Its waveform and spectra will appear here."
 
 @dataclass(frozen=True)
 class _Report:
-    """All that a page depends on. `text` is the stored result, and `stamp` that of its file."""
+    """All that a page depends on. `text` is the stored result, which is replaced when its file changes."""
 
     structure: Structure
     text: str
     model_file: Path | None
     digest: str
-    stamp: str | None
+    has_file: bool
 
     def html(self, *, instead: str | None = None) -> str:
         """With a sentence to show `instead`, the file is not read."""
@@ -59,14 +59,14 @@ class Reports:
     ) -> tuple[str, bool]:
         """The page of a stored result, and whether it is final. Until then it shows what is stored."""
         report = _Report(
-            structure, text, _model_file(structure, digest), digest, stamp_of(structure.folder / file)
+            structure, text, _model_file(structure, digest), digest, bool(stamp_of(structure.folder / file))
         )
         try:
             return self._drawn(report).result(patience_s), True
         except TimeoutError:
             return report.html(instead=_READING), False
         except Exception as error:  # whatever the file does, its stored result can be shown
-            return report.html(instead=f"The file gives no waveform or spectra. {error}"), True
+            return report.html(instead=f"There is no waveform or spectrum. {error}"), True
 
     def close(self) -> None:
         self._queue.shutdown(wait=False, cancel_futures=True)

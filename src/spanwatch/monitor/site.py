@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from datetime import datetime, tzinfo
 from difflib import get_close_matches
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,7 +69,7 @@ class Structure(Options):
     folder: SitePath
     model: SitePath
 
-    @cached_property
+    @property
     def zone(self) -> tzinfo:
         """Where times are shown."""
         return zone_of(self.timezone)

@@ -45,6 +45,7 @@ class _Post:
     unsettled: dict[str, float] = field(default_factory=dict)
     problem: str | None = None
     problem_since: float = 0.0
+    listing_s: float = 0.0
 
     def look(self, db: sqlite3.Connection) -> None:
         """Finds the files that are ready to be judged."""
@@ -53,13 +54,14 @@ class _Post:
             self.judge.worker.start()
             if self.judge.refresh():
                 self._forget_those_now_with_temperature(db)
+            began = time.monotonic()
             stored = history.signatures(db, self.structure.name)
             files = self.folder.files(self.judge.timezone)
             due = [file for file in files if not self.judge.is_current(file, stored.get(file.name))]
         except (SpanwatchError, OSError) as error:
             self._cannot_watch(error)
             return
-        self.problem = None
+        self.problem, self.listing_s = None, time.monotonic() - began
         for file, wait in zip(due, self.settling.waits(due), strict=True):
             if wait:
                 self.unsettled[file.name] = wait
@@ -169,12 +171,10 @@ def _start(db: sqlite3.Connection, site: Site, *, again: bool) -> None:
 
 def _round(db: sqlite3.Connection, site: Site, posts: Sequence[_Post]) -> float:
     """Gives each structure a turn, and returns how long to pause."""
-    looking_s = 0.0
     for post in posts:
         if not post.backlog:
-            began, had_problem = time.monotonic(), post.problem
+            had_problem = post.problem
             post.look(db)
-            looking_s += time.monotonic() - began
             if post.problem and not had_problem:
                 log.warning("%s: %s", post.structure.name, post.problem)
         post.take_turn(db)
@@ -183,7 +183,7 @@ def _round(db: sqlite3.Connection, site: Site, posts: Sequence[_Post]) -> float:
     if any(post.backlog for post in posts):
         return 0.0
     # Listing a very large folder takes no more than a tenth of the time.
-    return max(site.poll_s, min(10 * looking_s, LONGEST_PAUSE_S))
+    return max(site.poll_s, min(10 * sum(post.listing_s for post in posts), LONGEST_PAUSE_S))
 
 
 def _clear_backlog(db: sqlite3.Connection, site: Site, posts: Sequence[_Post]) -> None:

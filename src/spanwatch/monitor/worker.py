@@ -64,7 +64,7 @@ class Worker:
         except (EOFError, OSError):
             self._stop()
             raise Crash(
-                "It crashed the program that reads it, so it is damaged or too large for the memory; "
+                "The file crashed the program that reads it, so it is corrupt or too large for the memory; "
                 "copy or export it again."
             ) from None
         self._is_busy = False

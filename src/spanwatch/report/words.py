@@ -138,8 +138,8 @@ def _next_steps(
             f"Record it again to confirm, and check that {moved} and the weather are as in the baseline.",
         ]
     if unjudged:
-        which = "it" if len(results) == 1 else named([result.file for result in unjudged])
-        steps.append(f"Put right the cause given below for {which}, and record again.")
+        which = "" if len(results) == 1 else f" for {named([result.file for result in unjudged])}"
+        steps.append(f"Put right the cause given below{which}, and record again.")
     faults = dict.fromkeys(f"{fault.channel} ({fault.kind})" for result in results for fault in result.faults)
     if faults:
         steps.append(f"Have the faulty sensors seen to: {named(list(faults))}.")
