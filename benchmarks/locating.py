@@ -5,12 +5,15 @@
 Each rig has its own baseline of ten recordings. Recordings last two minutes, at a random speed and with the
 modulus moved by up to 5% either way. Cuts are 6 to 11 mm deep, anywhere between the outer sensors.
 The study `channels` has no beam model: it ranks channels on those beams and on lattices of springs.
+The study `mistakes` counts the wrong structure files that are refused.
 """
 
 import argparse
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import lattices
@@ -30,12 +33,24 @@ ONE_SPAN = Structure((1.2,), SEVEN, 0.1, 0.017)
 TWO_SPANS = Structure(
     (1.1, 0.9), dict(zip(SEVEN, (0.22, 0.44, 0.66, 0.88, 1.325, 1.55, 1.775), strict=True)), 0.1, 0.017
 )
+
+
+def thrice_sensed(*spans_m: float) -> Structure:
+    """With sensors at the quarters of every span."""
+    places = np.interp(np.arange(0, len(spans_m), 0.25), range(len(spans_m) + 1), np.cumsum([0, *spans_m]))
+    sensors = {f"K{number}": round(float(place), 4) for number, place in enumerate(places) if number % 4}
+    return Structure(spans_m, sensors, 0.1, 0.017)
+
+
+THREE_SPANS, FIVE_SPANS = thrice_sensed(1.0, 1.2, 1.0), thrice_sensed(1.2, 1.0, 1.1, 1.25, 0.95)
 STUDIES = {
     "one-cut": (ONE_SPAN, 1),
     "two-cuts": (ONE_SPAN, 2),
     "three-cuts": (ONE_SPAN, 3),
     "two-spans": (TWO_SPANS, 1),
     "two-spans-two-cuts": (TWO_SPANS, 2),
+    "three-spans": (THREE_SPANS, 1),
+    "five-spans": (FIVE_SPANS, 1),
     "no-cut": (ONE_SPAN, 0),
 }
 SIMULATORS = ("mechanics", "other")
@@ -63,7 +78,7 @@ class Bench:
         if path and path.exists():
             with np.load(path) as saved:
                 return Observation(saved["power"], saved["edges"], RATE_HZ / WINDOW, SECONDS // 10)
-        windows = self.samples(cuts, key).reshape(-1, WINDOW, len(SEVEN)).transpose(0, 2, 1)
+        windows = self.samples(cuts, key).reshape(-1, WINDOW, len(self.structure.sensors)).transpose(0, 2, 1)
         observation = observe(dsp.tapered_spectra(np.ascontiguousarray(windows)), RATE_HZ, WINDOW)
         if path:
             np.savez(path, power=observation.power, edges=observation.edges)
@@ -135,7 +150,8 @@ def summary(rows: list[dict[str, list[float]]]) -> str:
         return [value for row in rows for value in row.get(name, [])] or [np.nan]
 
     return (
-        f"{len(rows):4d} cases  placed {np.mean(pooled('placed')):6.1%}  "
+        f"{len(rows):4d} cases  refused {np.mean(pooled('refused')):5.1%}  "
+        f"placed {np.mean(pooled('placed')):6.1%}  "
         f"extra cut {np.mean(pooled('extra')):5.1%}  "
         f"median error {np.median(pooled('position_mm')):4.1f} mm, "
         f"depth {np.median(pooled('depth_mm')):.2f} mm  "
@@ -146,11 +162,38 @@ def summary(rows: list[dict[str, list[float]]]) -> str:
 
 
 def study(bench: Bench, cases: int, cuts_each: int) -> Iterator[dict[str, list[float]]]:
-    locator = learn_locator(bench.baseline(), tuple(SEVEN), structure=bench.structure)
+    names = tuple(bench.structure.sensors)
+    locator = learn_locator(bench.baseline(), names, structure=bench.structure)
     for cuts, observation in bench.cases(cases, cuts_each):
         start = time.process_time()
-        locations, _ = locator.locate(observation, np.ones(len(SEVEN), bool))
-        yield marked(cuts, locations) | {"seconds": [time.process_time() - start]}
+        locations, _ = locator.locate(observation, np.ones(len(names), bool))
+        seconds = time.process_time() - start
+        yield marked(cuts, locations) | {"seconds": [seconds], "refused": [locator.beam is None]}
+
+
+def mistaken(structure: Structure) -> Iterator[tuple[str, Structure]]:
+    """Structure files with a mistake that a user could make."""
+    names, places, spans_m = list(structure.sensors), structure.sensors, structure.spans_m
+    for one, other in (names[0:2], names[2:4], names[1:5:3]):
+        swapped = {**places, one: places[other], other: places[one]}
+        yield "two cables swapped", replace(structure, sensors=swapped)
+    moved = {**places, names[1]: (places[names[1]] + places[names[2]]) / 2}
+    yield "a sensor half a spacing out", replace(structure, sensors=moved)
+    yield "a span 30% too long", replace(structure, spans_m=(*spans_m[:-1], 1.3 * spans_m[-1]))
+    other_spans = (structure.length_m,) if len(spans_m) > 1 else (0.45 * spans_m[0], 0.55 * spans_m[0])
+    yield "the wrong number of spans", replace(structure, spans_m=other_spans)
+
+
+def mistake_study(numbers: range, cache: Path | None) -> None:
+    refused = defaultdict(list)
+    for structure, simulator, number in product((ONE_SPAN, TWO_SPANS, THREE_SPANS), SIMULATORS, numbers):
+        baseline = Bench(simulator, structure, number, cache).baseline()
+        for mistake, wrong in mistaken(structure):
+            refused[mistake].append(
+                learn_locator(baseline, tuple(wrong.sensors), structure=wrong).beam is None
+            )
+    for mistake, answers in refused.items():
+        print(f"{mistake:32}refused {sum(answers)} of {len(answers)}")
 
 
 def ranked_on_lattices(
@@ -214,7 +257,9 @@ def channel_study(numbers: range, cases: int, cache: Path | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join([*STUDIES, "channels"]))
+    parser.add_argument(
+        "studies", nargs="*", metavar="STUDY", help=", ".join([*STUDIES, "channels", "mistakes"])
+    )
     parser.add_argument("--rigs", type=int, default=20)
     parser.add_argument("--cases", type=int, default=10, help="for each rig")
     parser.add_argument("--first-rig", type=int, default=100)
@@ -222,9 +267,12 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="an existing folder that keeps the simulations")
     args = parser.parse_args()
     numbers = range(args.first_rig, args.first_rig + args.rigs)
-    for name in args.studies or [*STUDIES, "channels"]:
+    for name in args.studies or [*STUDIES, "channels", "mistakes"]:
         if name == "channels":
             channel_study(numbers, args.cases, args.cache)
+            continue
+        if name == "mistakes":
+            mistake_study(numbers, args.cache)
             continue
         structure, cuts_each = STUDIES[name]
         for simulator in SIMULATORS:

@@ -1,11 +1,13 @@
 from dataclasses import replace
 from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 import pytest
 
 from spanwatch import dsp
 from spanwatch.locate import Structure, learn_locator
+from spanwatch.locate.evidence import gather_evidence
 from spanwatch.locate.hinged import tabulate
 from spanwatch.locate.search import Posterior
 from spanwatch.mechanics import Beam, Hinge, Rig, SawCut, simulate_beam
@@ -121,6 +123,34 @@ def test_a_cut_in_the_second_span_is_placed_without_a_section():
     assert found[0].position_m == pytest.approx(1.6, abs=0.02)
     assert found[0].depth_mm is None
     assert 0.3 < found[0].stiffness_loss < 0.55
+
+
+def test_lowest_modes_that_the_load_mixes_do_not_refuse_a_right_beam_of_five_spans():
+    spans = (1.2, 1.0, 1.1, 1.25, 0.95)
+    sensors = {f"S{number}": round(5.5 * number / 17, 3) for number in range(1, 17)}
+    rig = replace(Rig(), spans_m=spans, sensors=sensors, support_n_m=5e6, rate_hz=1000.0)
+    parts, structure = [recorded(rig=rig, seed=seed) for seed in range(5)], Structure(spans, sensors)
+    locator = learn_locator(parts, tuple(sensors), structure=structure)
+    assert 1 not in locator.beam.modes
+    found, _ = locator.locate(recorded((5.2, 9), rig=rig), np.ones(16, bool))
+    assert found[0].position_m == pytest.approx(5.2, abs=0.03)
+    swapped = replace(structure, sensors={**sensors, "S5": sensors["S6"], "S6": sensors["S5"]})
+    assert learn_locator(parts, tuple(sensors), structure=swapped).beam is None
+
+
+@pytest.mark.parametrize("spread", [0.02, 0.3])
+def test_a_depth_interval_holds_nine_in_ten_under_the_softest_law(locator, monkeypatch, spread):
+    normal = np.array([NormalDist().inv_cdf(share) for share in (np.arange(40) + 0.5) / 40])
+    truth, held = cut_flexibility_m(8, 0.017, width_mm=0.35 * 17) / 1.2, []
+    evidence = gather_evidence(locator.beam, healthy()[0], ALL)
+    monkeypatch.setattr("spanwatch.locate.cuts.gather_evidence", lambda *_: evidence)
+    for error in normal:
+        sizes = truth * np.exp(spread * (error + normal))[:, None]
+        found = Posterior(np.full(40, 1 / 40), np.full((40, 1), 0.4), sizes, np.zeros(11), misfit=1.0)
+        monkeypatch.setattr("spanwatch.locate.cuts.search_cuts", lambda *_, found=found, **__: found)
+        shallow, deep = locator.locate(healthy()[0], ALL, modes=())[0][0].depth_interval_mm
+        held.append(shallow <= 8 <= deep)
+    assert np.mean(held) == pytest.approx(0.9, abs=0.051)
 
 
 def test_two_places_that_fit_alike_are_both_given(locator, monkeypatch):

@@ -8,6 +8,7 @@ from scipy.optimize import brentq
 
 from spanwatch.errors import SettingError
 from spanwatch.mechanics import Beam, Hinge, Rig, SawCut, cut_depth_mm, cut_flexibility_m
+from spanwatch.mechanics.cuts import cut_depth_range_mm
 
 UNIT = Beam((1.0,), 1.0, 1.0)
 
@@ -57,6 +58,17 @@ def test_the_slope_jumps_by_flexibility_times_curvature():
     modes = UNIT.modes([Hinge(0.43, 0.1)], count=2, elements_per_span=60)
     before, after = np.diff(modes.shapes([0.43 - 1e-6, 0.43, 0.43 + 1e-6]), axis=0) / 1e-6
     assert after - before == pytest.approx(0.1 * modes.curvatures(0.43)[0], rel=2e-3)
+
+
+@pytest.mark.parametrize("height_m", [0.017, 1.5])
+def test_the_range_of_depths_holds_cracks_saw_cuts_and_slots(height_m):
+    shares = np.linspace(0.05, 0.8, 16)
+    depths_mm = 1000 * height_m * shares
+    cuts = [cut_flexibility_m(depths_mm, height_m, width_mm=width * height_m) for width in (0, 100, 340)]
+    slot = 0.36 * height_m * ((1 - shares) ** -3 - 1)
+    shallow, deep = cut_depth_range_mm([*cuts, slot], height_m)
+    assert np.all((shallow < depths_mm) & (depths_mm < deep))
+    assert np.all(deep - shallow < 0.17 * 1000 * height_m)
 
 
 def test_two_hinges_at_one_place_add():

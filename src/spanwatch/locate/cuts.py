@@ -10,15 +10,12 @@ from spanwatch.locate.evidence import gather_evidence
 from spanwatch.locate.rivals import Rival, weigh_rivals
 from spanwatch.locate.search import Posterior, search_cuts
 from spanwatch.locate.structure import FEWEST_SENSORS, Structure
-from spanwatch.mechanics.cuts import cut_depth_mm
+from spanwatch.mechanics.cuts import cut_depth_range_mm
 from spanwatch.modal.observation import Observation
 from spanwatch.results import Location
 
 _LEAST_PROBABILITY, _SUREST = 0.1, 0.99
 _WORST_MISFIT = 25.0
-# Published laws differ by a factor of over two on how much a cut of one depth softens a beam. An edge crack
-# opened to this share of the height lies in their middle, and the spread, of a logarithm, covers them.
-_CUT_WIDTH, _LAW_SPREAD = 0.06, 0.31
 _SIZE_SPREAD = 0.06  # of the log of a flexibility, from what the beam model leaves out
 _STRETCH = 0.1  # in spans: the length over which a loss of stiffness is averaged
 _PLACING = 0.0007  # in spans: how well anyone knows where the sensors and supports are
@@ -119,28 +116,37 @@ def _location(structure: Structure, posterior: Posterior, held: np.ndarray) -> L
     parts = np.where(held, posterior.flexibilities, 0)[rows]
     flexibilities = parts.sum(axis=1)
     positions = np.sum(np.where(held, posterior.positions, 0)[rows] * parts, axis=1) / flexibilities
-    low_m, position_m, high_m = _widened(positions * structure.length_m, weights, _PLACING * span_m).clip(
-        0, structure.length_m
-    )
-    logs = np.log(flexibilities * structure.length_m)
-    flexibilities_m = np.exp(_widened(logs, weights, _SIZE_SPREAD))
-    least, loss, most = (flexibilities_m / (flexibilities_m + _STRETCH * span_m)).round(3).tolist()
+    positions_m = _widened(positions * structure.length_m, weights, _PLACING * span_m)
+    low_m, position_m, high_m = positions_m.clip(0, structure.length_m).round(4).tolist()
+    hinges_m = np.exp(_widened(np.log(flexibilities * structure.length_m), weights, _SIZE_SPREAD))
+    least, loss, most = (hinges_m / (hinges_m + _STRETCH * span_m)).round(3).tolist()
     depth_mm = depth_interval_mm = None
     if height_m := structure.height_m:
-        flexibilities_m = np.exp(_widened(logs, weights, _LAW_SPREAD))
-        depths_mm = cut_depth_mm(flexibilities_m, height_m, width_mm=1000 * _CUT_WIDTH * height_m)
-        shallow, depth_mm, deep = depths_mm.round(2).tolist()
-        depth_interval_mm = (shallow, deep)
+        depth_mm, depth_interval_mm = _depth(flexibilities * structure.length_m, weights, height_m)
     return Location(
         channel=structure.nearest_sensor(position_m),
         probability=round(min(float(weights.sum()), _SUREST), 3),
-        position_m=round(float(position_m), 4),
-        position_interval_m=(round(float(low_m), 4), round(float(high_m), 4)),
+        position_m=position_m,
+        position_interval_m=(low_m, high_m),
         depth_mm=depth_mm,
         depth_interval_mm=depth_interval_mm,
         stiffness_loss=loss,
         stiffness_loss_interval=(least, most),
     )
+
+
+def _depth(
+    flexibilities_m: np.ndarray, weights: np.ndarray, height_m: float
+) -> tuple[float, tuple[float, float]]:
+    """The middle of the depths that the laws of cuts allow, and an interval of 90% under any of those laws.
+
+    The law's error is unknown but not random. A law at one end of their range can fall outside the interval
+    only at that end, so each end takes the whole 10%, as in Imbens and Manski's interval for a partly
+    identified parameter.
+    """
+    quantiles = np.quantile(flexibilities_m, (0.1, 0.5, 0.9), weights=weights, method="inverted_cdf")
+    shallow, deep = (depths.tolist() for depths in cut_depth_range_mm(quantiles, height_m))
+    return round((shallow[1] + deep[1]) / 2, 2), (round(shallow[0], 2), round(deep[2], 2))
 
 
 def _widened(values: np.ndarray, weights: np.ndarray, spread: float) -> np.ndarray:

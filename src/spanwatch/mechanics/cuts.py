@@ -11,6 +11,9 @@ from spanwatch.mechanics.beam import Hinge
 # A fit to the energy released by an edge crack in bending, in rising powers of depth over height.
 _CRACK = (5.93, -19.69, 37.14, -35.84, 13.12)
 _RELATIVE_DEPTHS = np.linspace(0, 0.98, 981)
+# Published fits disagree on a crack over half the height deep: some give only about this share of `_CRACK`.
+_STIFFEST_CRACK = 0.75
+_WIDEST_CUT = 0.35  # of the height
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,14 @@ def cut_depth_mm(flexibility_m: ArrayLike, height_m: float, *, width_mm: float =
     depths_mm = 1000 * height_m * _RELATIVE_DEPTHS
     known = cut_flexibility_m(depths_mm, height_m, width_mm=width_mm)
     return np.interp(np.sqrt(np.maximum(flexibility_m, 0)), np.sqrt(known), depths_mm)
+
+
+def cut_depth_range_mm(flexibility_m: ArrayLike, height_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest depths that give these flexibilities, for a cut of unknown width and law.
+
+    The softest law is a wide cut with both terms of `cut_flexibility_m`, and the stiffest is either alone.
+    """
+    widest_m, flexibility_m = _WIDEST_CUT * height_m, np.asarray(flexibility_m)
+    as_crack = cut_depth_mm(flexibility_m / _STIFFEST_CRACK, height_m)
+    as_slot = 1000 * height_m * (1 - (1 + flexibility_m / widest_m) ** (-1 / 3))
+    return cut_depth_mm(flexibility_m, height_m, width_mm=1000 * widest_m), np.maximum(as_crack, as_slot)
