@@ -22,7 +22,7 @@ def damaged(content, seed):
 def outcome(path):
     faulthandler.dump_traceback_later(60, exit=True)  # a loop within a C library ignores signals
     try:
-        recording = summarise(read(gather(path)[0])).recording
+        summarise(recording := read(gather(path)[0]))
         assert recording.array().shape == (recording.samples, len(recording.channels))
         return "read"
     except InputError as error:

@@ -8,7 +8,15 @@ from sample_files import signal, written
 
 from spanwatch.cli import main
 from spanwatch.errors import InputError, SettingError
-from spanwatch.io import atomic, conversion, is_temperature, read_toml, vibration_channels, write_table
+from spanwatch.io import (
+    atomic,
+    conversion,
+    is_temperature,
+    read_toml,
+    sha256_of,
+    vibration_channels,
+    write_table,
+)
 from spanwatch.recording import Recording
 
 
@@ -92,3 +100,8 @@ def test_info_goes_on_past_a_bad_file(tmp_path, capsys):
     )
     assert main(["info", str(path)]) == 0
     assert "Set aside: time" in capsys.readouterr().out
+
+
+def test_a_digest_is_that_of_the_standard(tmp_path):
+    (tmp_path / "a").write_text("abc")
+    assert sha256_of(tmp_path / "a").startswith("ba7816bf8f01cfea414140de5dae2223")

@@ -185,3 +185,11 @@ def test_a_sensor_that_starts_late_keeps_the_first_rows_and_the_names(saved):
     recording = read(saved("a,b\n" + lines("{a},ERR", X[:30]) + lines("{a},{b}", X[30:])))
     assert (recording.channels, np.isnan(recording.array()).sum()) == (("a", "b"), 30)
     np.testing.assert_array_equal(recording.array()[:, 0], X[:, 0])
+
+
+def test_a_spoilt_first_cell_stays_in_its_row_and_a_total_is_no_case(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\nabout 1.5,2.5\n3.5,4.5\n5.5,6.5\n")
+    np.testing.assert_array_equal(read(tmp_path / "a.csv").array()[0], [np.nan, 2.5])
+    (tmp_path / "a.csv").write_text("state,a,b\nhealthy,x,2.5\nhealthy,3.5,4.5\ncut,5.5,6.5\nTotal,9,13.5\n")
+    parts = labelled_parts(Entry(tmp_path / "a.csv", "a.csv"))
+    assert [(part.state, part.source.samples) for part in parts] == [("healthy", 2), ("cut", 1)]

@@ -5,12 +5,15 @@ example:
 """
 
 import argparse
+from functools import partial
 from typing import TYPE_CHECKING
 
 from spanwatch.cli import options
 from spanwatch.errors import InputError
+from spanwatch.wording import counted
 
 if TYPE_CHECKING:
+    from spanwatch.io import Entry
     from spanwatch.io.summary import Summary
 
 _GAPS_SHOWN = 5
@@ -21,25 +24,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_rate(parser)
     options.add_channels(parser)
     options.add_json(parser)
+    options.add_jobs(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    from spanwatch import io, parallel
     from spanwatch.cli.printing import print_json, warn
-    from spanwatch.io import gather, read, summarise
 
-    status = 0
-    for entry in gather(args.inputs):
-        try:
-            summary = summarise(read(entry.source, rate=args.rate, channels=args.channels))
-        except InputError as error:
-            warn(f"error: {error}")
+    entries, status = io.gather(args.inputs), 0
+    summaries = parallel.map(partial(_summary, args.rate, args.channels), entries, jobs=args.jobs)
+    for entry, summary in zip(entries, summaries, strict=True):
+        if isinstance(summary, str):
+            warn(f"error: {summary}")
             status = 2
-            continue
-        if args.json:
+        elif args.json:
             print_json({"file": entry.file} | summary.as_json())
         else:
             _show(entry.file, summary)
     return status
+
+
+def _summary(rate: float | None, channels: list[str] | None, entry: "Entry") -> "Summary | str":
+    """Or why the file cannot be read: one bad file must not hide the others."""
+    from spanwatch.io import read, summarise
+
+    try:
+        return summarise(read(entry, rate=rate, channels=channels))
+    except InputError as error:
+        return str(error)
 
 
 def _show(file: str, summary: "Summary") -> None:
@@ -59,7 +71,7 @@ def _show(file: str, summary: "Summary") -> None:
             summary.missing,
             strict=True,
         ),
-        title=f"{file}: {recording.samples:,} samples {length}{start}",
+        title=f"{file}: {counted(recording.samples, 'sample')} {length}{start}",
     )
     for gap in recording.gaps[:_GAPS_SHOWN]:
         say(

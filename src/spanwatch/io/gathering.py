@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import timezone as FixedZone
-from itertools import chain
+from itertools import chain, count
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -50,21 +50,23 @@ def gather(inputs: Any, *, time_from_name: str | None = None, timezone: str | No
     entries = list(_entries(inputs, timezone))
     if not entries:
         raise InputError("No input was given; give a file, a folder or a manifest.")
-    # A file is its own group unless one is given, so data in memory need names that differ.
-    counts, seen = (
-        Counter(entry.file for entry in entries if entry.file in ("array", "data frame")),
-        Counter[str](),
-    )
-    for place, entry in enumerate(entries):
-        if counts[entry.file] > 1:
-            seen[entry.file] += 1
-            entry = replace(entry, file=f"{entry.file} {seen[entry.file]}")
-        time = entry.time or (time_in_name(entry.file, time_from_name) if time_from_name else None)
-        is_settled = time is entry.time and (not time or isinstance(time.tzinfo, FixedZone))
-        entries[place] = (
-            entry if is_settled or not time else replace(entry, time=localise(time, timezone, entry.file))
-        )
-    return entries
+    return [_timed(entry, time_from_name, timezone) for entry in _named_apart(entries)]
+
+
+def _named_apart(entries: list[Entry]) -> Iterator[Entry]:
+    """A file is its own group unless one is given, so data in memory need names that differ."""
+    counts = Counter(entry.file for entry in entries if entry.file in ("array", "data frame"))
+    numbers = {name: count(1) for name, total in counts.items() if total > 1}
+    for entry in entries:
+        number = numbers.get(entry.file)
+        yield replace(entry, file=f"{entry.file} {next(number)}") if number else entry
+
+
+def _timed(entry: Entry, time_from_name: str | None, timezone: str | None) -> Entry:
+    if entry.time and isinstance(entry.time.tzinfo, FixedZone):
+        return entry
+    time = entry.time or (time_in_name(entry.file, time_from_name) if time_from_name else None)
+    return replace(entry, time=localise(time, timezone, entry.file)) if time else entry
 
 
 def looks_like_recording(path: str | os.PathLike[str]) -> bool:

@@ -97,10 +97,10 @@ def entries_of(rows: Sequence[Row], top: int, name: str, folder: Path, timezone:
         for key, heading in zip(keys, headings, strict=True)
         if key and key not in _COLUMNS and (values := _condition(table[key], heading, where)) is not None
     }
-    locate, entries = _locator(folder), []
+    locate, locations_in, entries = _locator(folder), cache(_locations), []
     for place, written in enumerate(table["file"]):
         path = locate(written)
-        locations = _locations(table.get("locations", blank)[place])
+        locations = locations_in(table.get("locations", blank)[place])
         depths = _depths(table.get("depth_mm", blank)[place], len(locations), where(place))
         known = {key: values[place] for key, values in conditions.items() if math.isfinite(values[place])}
         entries.append(

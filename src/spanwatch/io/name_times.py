@@ -33,6 +33,9 @@ def time_in_name(name: str, pattern: str) -> datetime:
     try:
         if "s" in fields:
             return datetime.fromtimestamp(int(fields["s"]), UTC)
+        if {*"Ymd"} <= fields.keys() <= {*"YmdHMS"}:  # quicker than strptime
+            year, month, day, hour, minute, second = (int(fields.get(key, 0)) for key in "YmdHMS")
+            return datetime(year, month, day, hour, minute, second)
         if fields:
             return datetime.strptime(" ".join(fields.values()).upper(), " ".join(f"%{key}" for key in fields))
     except ValueError:

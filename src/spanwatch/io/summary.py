@@ -1,11 +1,12 @@
 """What `info` tells of a recording."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from spanwatch.io.blocks import held
 from spanwatch.io.channels import vibration_channels
 from spanwatch.recording import Recording
 from spanwatch.wording import listed
@@ -15,7 +16,10 @@ _NEARLY_SILENT = 1e-4  # of full scale: three steps of a 16-bit recorder
 
 @dataclass(frozen=True)
 class Summary:
-    """For each channel, the root mean square with any offset (None if empty), and the samples missing."""
+    """For each channel, the root mean square with any offset (None if empty), and the samples missing.
+
+    `recording` no longer holds its samples, so that a summary is cheap to keep and to send.
+    """
 
     recording: Recording
     rms: tuple[float | None, ...]
@@ -52,4 +56,5 @@ def summarise(recording: Recording) -> Summary:
     used = vibration_channels(recording)
     if not recording.is_audio and (unused := [name for name in recording.channels if name not in used]):
         notes.append(f"Not taken for vibration: {listed(unused)}.")
-    return Summary(recording, rms, tuple((recording.samples - counts).tolist()), tuple(notes))
+    emptied = replace(recording, blocks=held([]))
+    return Summary(emptied, rms, tuple((recording.samples - counts).tolist()), tuple(notes))

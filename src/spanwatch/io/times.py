@@ -26,7 +26,7 @@ _DATE_TIME = re.compile(
     rf"(?:[\sT_,-]+{_CLOCK}\s*(?P<zone>z|utc|gmt|{_OFFSET})?)?",
     re.IGNORECASE,
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+Z-]+|\d{8}[T_ ]\d{4}[\d.+Z-]*")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:[\d.:+Z-]+)?|\d{8}[T_ ]\d{4}[\d.+Z-]*")
 COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)(?:\.(\d+)|(\d{3}))?")
 _TIME_OF_DAY = re.compile(rf"(?:\d+ days?,? )?{_CLOCK}", re.IGNORECASE)  # as Python prints a duration
 
@@ -139,6 +139,8 @@ def parse_time(value: object, *, where: str, day_first: bool | None = None) -> d
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day)
     text = str(value).strip().removesuffix(".0")
+    if text[4:5] == "-" and (moment := moment_of(text)):
+        return moment
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
         if SERIAL_DAYS[0] < (days := float(text.replace(",", "."))) < SERIAL_DAYS[1]:
             return SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86400))
@@ -178,9 +180,11 @@ def zone_of(timezone: str | tzinfo | None) -> tzinfo:
 
 def localise(moment: datetime, timezone: str | tzinfo | None, where: str) -> datetime:
     """`moment` with a fixed offset from UTC. One that names no zone is in `timezone`, or else in UTC."""
+    zone = moment.tzinfo or zone_of(timezone)
+    if isinstance(zone, FixedZone):
+        return moment.replace(tzinfo=zone)
     if moment.tzinfo is None:
-        zone = zone_of(timezone)
-        before, after = (moment.replace(tzinfo=zone, fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+        before, after = (zone.utcoffset(moment.replace(fold=fold)) or timedelta() for fold in (0, 1))
         if before != after:
             cause = (
                 f"is ambiguous in {zone}, as it came twice when the clocks went back"
@@ -191,9 +195,8 @@ def localise(moment: datetime, timezone: str | tzinfo | None, where: str) -> dat
                 f"{where}: the time {moment} {cause} (a daylight saving change); write it with its offset "
                 "from UTC or, if the logger ignores such changes, give a fixed timezone such as +01:00."
             )
-        moment = moment.replace(tzinfo=zone)
     # Python subtracts two times of one named zone as the wall clock reads, which a fixed offset avoids.
-    return moment.replace(tzinfo=FixedZone(moment.utcoffset() or timedelta()))
+    return moment.replace(tzinfo=FixedZone(zone.utcoffset(moment) or timedelta()))
 
 
 def period(

@@ -48,7 +48,7 @@ class _Signal:
 
 def read_signals(source: Contents | Opener, request: Request, *, are_channels: bool = False) -> Recording:
     """`source` is in memory, or opens the file afresh. With `are_channels`, every array is one channel."""
-    opener: Opener = partial(nullcontext[Contents], source) if isinstance(source, Contents) else source
+    opener = partial(_in_memory, source) if isinstance(source, Contents) else source
     with opener() as contents:
         signals = _signals(contents, request, are_channels)
         if not signals:
@@ -99,6 +99,10 @@ def _require_largest(chosen: list[_Signal], contents: Contents, name: str) -> No
                 f"{variable.path} of {name} has the shape {variable.shape}; save each run as a matrix of "
                 "samples by channels, or name another variable with --channels."
             )
+
+
+def _in_memory(contents: Contents) -> AbstractContextManager[Contents]:
+    return nullcontext(contents)
 
 
 def _signals(contents: Contents, request: Request, are_channels: bool) -> list[_Signal]:

@@ -110,8 +110,8 @@ def seconds(cell: Any, day_first: bool | None) -> float | None:
 
 def text_of(cell: Any) -> str:
     """A cell as it would be typed: a spreadsheet's 3.0 is 3."""
-    if cell is None or cell != cell:
-        return ""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return str(cell).replace("\0", "").strip().strip("\ufeff\u200b")
+    if not isinstance(cell, str):
+        if cell is None or cell != cell:
+            return ""
+        cell = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return cell.replace("\0", "").strip().strip("\ufeff\u200b")

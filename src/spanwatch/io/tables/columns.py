@@ -19,6 +19,7 @@ Role = Literal["channel", "time", "counter", "status", "text", "empty"]
 SHORT_MILLIS = r"(:\d\d?:\d\d?[.,:])(\d\d?)\s*$"
 _SHORT_MILLIS = re.compile(SHORT_MILLIS)
 _RATE = re.compile(r"fs|sampl(e|ing) ?(rate|freq|frequency)( hz)?")
+_TOTAL = re.compile(r"(?i)(totals?|sum|mean|average):?")
 _NOT_DATA = re.compile(r"(?i)\s*([#%;*/]|(total|sum|mean|average|avg|min|max|rms|std|peak|count|end)\w*\b)")
 
 
@@ -79,7 +80,7 @@ class Chunk:
 def parse_rows(rows: Sequence[Row], columns: Sequence[Column], wanted: Sequence[Column]) -> Chunk:
     """The `wanted` columns of those rows that are data. Which rows are does not depend on `wanted`."""
     guard = [column for column in columns[:1] if column.kind != "text" and column not in wanted]
-    values = _plain_values(rows, [*wanted, *guard], len(columns))
+    values = None if _total_of(rows) else _plain_values(rows, [*wanted, *guard], len(columns))
     if values is not None:
         return Chunk(values[:, : len(wanted)])
     kept, skipped, left_out = sift(rows, columns)
@@ -100,11 +101,11 @@ def sift(rows: Sequence[Row], columns: Sequence[Column]) -> tuple[list[Row], lis
     numeric = [column for column in columns if column.kind != "text" and column.role != "empty"]
     is_timed = any(column.role in ("time", "counter") for column in columns)
     kept: list[Row] = []
-    skipped, left_out = [], 0
+    skipped, left_out, total = [], 0, _total_of(rows)
     for are_blank, run in groupby(rows, is_blank):
         if not are_blank:
             for row in run:
-                if _is_data(row, columns[0], numeric):
+                if row is not total and _is_data(row, columns[0], numeric):
                     kept.append(row)
                 else:
                     skipped.append((len(kept), row))
@@ -119,6 +120,12 @@ def sift(rows: Sequence[Row], columns: Sequence[Column]) -> tuple[list[Row], lis
 
 def is_blank(row: Row) -> bool:
     return not any(map(text_of, row))
+
+
+def _total_of(rows: Sequence[Row]) -> Row | None:
+    """A spreadsheet's last row, which under a column of labels would pass for one more case."""
+    last = next((row for row in reversed(rows) if not is_blank(row)), None)
+    return last if last and _TOTAL.fullmatch(text_of(last[0])) and last[:1] != rows[0][:1] else None
 
 
 def _plain_values(rows: Sequence[Row], wanted: Sequence[Column], width: int) -> np.ndarray | None:

@@ -139,10 +139,10 @@ def _first_row(row: Callable[[int], Row], kinds: dict[int, Kind], width: int, mi
 
     start = next((place for place in range(middle) if is_data(place)), middle)
 
-    def only_word(place: int) -> str | None:
+    def only_word(place: int) -> str:
         own = found(place)
-        if own.count("text") != 1 or len(own) < 2 or len(row(place)) != width or "number" not in own:
-            return None
+        if own.count("text") != 1 or len(row(place)) != width or not {*own} & {*VALUES}:
+            return ""
         return text_of(row(place)[list(kinds)[own.index("text")]])
 
     # A first row with one spoilt cell is data all the same, and so are rows that repeat a word, as a state.
@@ -150,9 +150,10 @@ def _first_row(row: Callable[[int], Row], kinds: dict[int, Kind], width: int, mi
     if len(words) > 1 and words[0] == words[1]:
         counts = Counter(words)
         return start - max(above for above, word in enumerate(words, 1) if counts[word] > 1)
-    if start and (above := found(start - 1))[0] in VALUES and 2 * above.count("text") <= len(above):
-        return start - (len(row(start - 1)) == width and above.count("text") == 1)
-    return start
+    if not words:
+        return start
+    is_label = 0 in kinds and found(start - 1)[0] == "text" and not re.search(r"\s[+-]?\d*[.,]\d", words[0])
+    return start if is_label else start - 1
 
 
 def _numbers_the_columns(cells: Row, *below: Row) -> bool:
