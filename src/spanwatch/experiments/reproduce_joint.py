@@ -108,7 +108,7 @@ def _trial(data: Described, seed: int, tuner: str, budget: int | None = None) ->
     began = time.process_time()
     scorer = replace(method, tuner=tuner, budget=budget).learn(baseline, data.pipeline.layout, seed)
     seconds = time.process_time() - began
-    outside = scorer.sphere.distance(scorer.projection.apply(data.features)) > scorer.own_threshold()
+    outside = scorer.distances(data.features) > scorer.own_threshold()
     learnt = {
         "cost": scorer.cost,
         "gamma": scorer.sphere.gamma,

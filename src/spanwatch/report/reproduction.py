@@ -48,7 +48,7 @@ def _figures(reproduction: Reproduction) -> list[Part]:
         for tuner, scorer in scorers.items():
             name = "untuned" if tuner == "none" else tuner.upper()
             inside = {
-                state: scorer.sphere.distance(scorer.projection.apply(features)) <= scorer.own_threshold()
+                state: scorer.distances(features) <= scorer.own_threshold()
                 for state, features in tested.items()
             }
             counts = np.array([(found.sum(), (~found).sum()) for found in inside.values()])
