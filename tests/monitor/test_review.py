@@ -57,6 +57,14 @@ def test_a_stray_file_does_not_date_the_reset(site):
     assert arrive(site, damaged(12)).status == "alarm"
 
 
+def test_a_resets_time_is_in_the_structures_zone(tmp_path):
+    site = site_in(tmp_path, top="timezone = 'Asia/Tokyo'")
+    arrive(site, HEALTHY)
+    assert "after 2024-01-02 09:00 JST" in reset(site, at="2024-01-02 09:00")[0]["message"]
+    with pytest.raises(SpanwatchError, match="--at"):
+        reset(site, at="soon")
+
+
 def test_a_reset_dated_before_the_damage_does_not_hide_it(site):
     arrive(site, HEALTHY + damaged(48))
     reset(site, at=START + timedelta(hours=40))

@@ -60,12 +60,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_results(site: "Site", chosen: "Selection", asked: int | None) -> None:
-    from spanwatch.monitor import read_history
+    from spanwatch.monitor.history import read_briefs
 
     last = _TABLE_ROWS if asked is None and sys.stdout.isatty() else asked
     structures = {structure.name: structure for structure in site.structure}
     rows = []
-    for name, result in read_history(site, chosen, last=last, brief=True):
+    for name, result in read_briefs(site, chosen, last=last):
         # A structure that has left the site file still has its history.
         time = result.time and structures.get(name, site.structure[0]).local_time(result.time.timestamp())
         rows.append((time, name, *printing.result_cells(result)))

@@ -84,7 +84,7 @@ def _warm_up(site: Site, reports: Reports) -> None:
 def _report(site: Site, reports: Reports, row: int, *, patience_s: float) -> Response:
     """While its file is being read, the page asks the browser to load it again."""
     text, digest = _stored(site, row)
-    name, result = history.parse(text, brief=True)
+    name, result = history.parse(text)
     html, is_final = reports.page(_named(site, name), result.file, text, digest, patience_s=patience_s)
     return HTMLResponse(html, headers={} if is_final else {"Refresh": "1"})
 

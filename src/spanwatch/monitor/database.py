@@ -36,7 +36,7 @@ CREATE TABLE results (
     z REAL,
     temperature REAL,
     modes TEXT NOT NULL,
-    reason TEXT,
+    reasons TEXT NOT NULL,  -- one a line
     quick REAL NOT NULL DEFAULT 0,
     patient REAL NOT NULL DEFAULT 0,
     UNIQUE (structure, file)

@@ -14,7 +14,7 @@ from spanwatch.io import period, require_table_name, write_table
 from spanwatch.monitor.database import connect, storable
 from spanwatch.monitor.sequential import DAY_S, normal_score
 from spanwatch.monitor.site import Site
-from spanwatch.results import Result
+from spanwatch.results import Result, Verdict
 
 _FIRST_COLUMNS = ("structure", "time", "file", "verdict", "score", "threshold", "p_value", "state")
 
@@ -100,7 +100,7 @@ def store(db: sqlite3.Connection, structure: str, batch: Sequence[Judged], now: 
             "z": normal_score(result),
             "temperature": result.conditions.get("temperature"),
             "modes": _frequencies(result),
-            "reason": storable(result.reasons[0]) if result.reasons else None,
+            "reasons": storable("\n".join(body["reasons"])),
         }
         row = db.execute(
             f"INSERT OR REPLACE INTO results ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})",
@@ -118,6 +118,8 @@ def store(db: sqlite3.Connection, structure: str, batch: Sequence[Judged], now: 
 
 def newest(db: sqlite3.Connection, selection: Selection, most: int | None, *, skip: int = 0) -> list[int]:
     """The ids of the chosen results, newest first."""
+    if most is not None and not 0 < most < 2**63:
+        raise SettingError(f"--last is {most}; give a count of 1 or more.")
     where, values = selection.where()
     rows = db.execute(
         f"SELECT id FROM results WHERE {where} ORDER BY at DESC, file DESC, structure DESC LIMIT ? OFFSET ?",
@@ -132,6 +134,16 @@ def texts(
     """Each chosen result as JSON, oldest first: all, or the `last` so many before the newest `skip`."""
     for row in reversed(newest(db, selection, last, skip=skip)):
         yield details(db, row)["result"]
+
+
+def brief(db: sqlite3.Connection, row: int) -> tuple[str, Result]:
+    """The structure, and a result with only its file, verdict, score, p-value, reasons and time."""
+    structure, file, verdict, score, p_value, reasons, at = db.execute(
+        "SELECT structure, file, verdict, score, p_value, reasons, at FROM results WHERE id = ?", (row,)
+    ).fetchone()
+    return structure, Result(
+        file, Verdict(verdict), score, p_value, tuple(reasons.splitlines()), time=moment(at)
+    )
 
 
 def details(db: sqlite3.Connection, row: int) -> sqlite3.Row:
@@ -149,9 +161,9 @@ def count(db: sqlite3.Connection, selection: Selection) -> int:
     return db.execute(f"SELECT count(*) FROM results WHERE {where}", values).fetchone()[0]
 
 
-def parse(text: str, *, brief: bool = False) -> tuple[str, Result]:
-    """The structure and the result in one of `texts`. A `brief` one has no segments or modes."""
-    body = json.loads(text) | ({"segments": (), "modes": ()} if brief else {})
+def parse(text: str) -> tuple[str, Result]:
+    """The structure and the result in one of `texts`."""
+    body = json.loads(text)
     return body.pop("structure"), Result.from_dict(body)
 
 
@@ -172,17 +184,23 @@ def select(
 
 def read_json(site: Site, selection: Selection | None = None, *, last: int | None = None) -> Iterator[str]:
     """Each stored result as one line of JSON, oldest first."""
-    if last is not None and not 0 < last < 2**63:
-        raise SettingError(f"--last is {last}; give a count of 1 or more.")
     with connect(site.database) as db:
         yield from texts(db, selection or Selection(), last=last)
 
 
 def read_history(
-    site: Site, selection: Selection | None = None, *, last: int | None = None, brief: bool = False
+    site: Site, selection: Selection | None = None, *, last: int | None = None
 ) -> Iterator[tuple[str, Result]]:
-    """Each stored result with its structure's name, oldest first. `brief` leaves out segments and modes."""
-    return (parse(text, brief=brief) for text in read_json(site, selection, last=last))
+    """Each stored result with its structure's name, oldest first."""
+    return map(parse, read_json(site, selection, last=last))
+
+
+def read_briefs(
+    site: Site, selection: Selection | None = None, *, last: int | None = None
+) -> Iterator[tuple[str, Result]]:
+    """As `read_history`, but much quicker, with only what `brief` gives."""
+    with connect(site.database) as db:
+        yield from (brief(db, row) for row in reversed(newest(db, selection or Selection(), last)))
 
 
 def export(

@@ -36,7 +36,7 @@ class _Report:
         result = history.parse(self.text)[1]
         return recording_report(
             result,
-            model=self.model_file and _model(self.model_file, self.digest),
+            model=_model(self.model_file, self.digest) if self.model_file else None,
             source=None if instead else self.structure.folder / result.file,
             model_file=self.model_file,
             facts={"Structure": self.structure.name},

@@ -141,17 +141,15 @@ def _results_table(
 ) -> Table:
     rows = []
     for row in history.newest(db, selection, most, skip=skip):
-        found = db.execute(
-            "SELECT at, file, verdict, score, p_value, reason FROM results WHERE id = ?", (row,)
-        ).fetchone()
+        result = history.brief(db, row)[1]
         rows.append(
             (
-                structure.local_time(found["at"]),
-                Link(found["file"], f"/recording/{row}"),
-                Badge(found["verdict"]),
-                wording.score(found["score"]),
-                wording.p_value(found["p_value"]),
-                found["reason"] if found["verdict"] == "inconclusive" else None,
+                result.time and structure.local_time(result.time.timestamp()),
+                Link(result.file, f"/recording/{row}"),
+                Badge(result.verdict),
+                wording.score(result.score),
+                wording.p_value(result.p_value),
+                next(iter(result.reasons), None) if result.verdict == "inconclusive" else None,
             )
         )
     header = ("Time", "Report", "Verdict", "Score", "p-value", "Why not judged")
