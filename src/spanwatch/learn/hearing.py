@@ -55,6 +55,7 @@ class Hearing:
     noise_db: np.ndarray
     floor_db: np.ndarray
     is_noisier: bool
+    is_patched: bool
     is_cut_off: bool
     rings_clear: bool
     share: float
@@ -113,8 +114,11 @@ class HealthyHits(Stored):
     def floor_db(self) -> np.ndarray:
         return np.maximum(self.noise_db, self.usual_db.max() - _DYNAMIC_RANGE_DB) + _MARGIN_DB
 
-    def hear(self, hits: Hits) -> Hearing:
-        """One recording's hits, at the gain and tuning of the healthy ones."""
+    def hear(self, hits: Hits, *, thorough: bool = False) -> Hearing:
+        """One recording's hits, at the gain and tuning of the healthy ones.
+
+        Unless `thorough`, more noise in only a few bands is patched over, and does not count as noisier.
+        """
         usable = hits.usable()
         features, noise = hits.features[usable], hits.noise_db[usable]
         audible = self.usual_db > self.floor_db
@@ -133,7 +137,7 @@ class HealthyHits(Stored):
         touched = (heard_noise > self.noise_db + _MARGIN_DB) & (
             reach > np.maximum(self.usual_db, self.floor_db)
         )
-        is_noisier = bool(touched.mean() > _FEW_BANDS)
+        is_noisier = bool(touched.mean() > (0 if thorough else _FEW_BANDS))
         features = self.levelled(features, floor)
         if not is_noisier:
             # It is much quicker to take a few bands as usual, unless they rise clear of the noise.
@@ -147,6 +151,7 @@ class HealthyHits(Stored):
             noise_db=levelled,
             floor_db=floor,
             is_noisier=is_noisier,
+            is_patched=not is_noisier and bool(touched.any()),
             is_cut_off=not hits.whole.any(),
             rings_clear=self._rings_clear(floor),
             share=share,
