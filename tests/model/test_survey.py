@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 from made import frame
@@ -58,3 +60,11 @@ def test_vibration_is_surveyed_too():
         [frame(seed, weak_storey=1 if seed == 4 else None) for seed in range(10)], jobs=1
     )
     assert [result.verdict == "unusual" for result in found] == [seed == 4 for seed in range(10)]
+
+
+def test_long_recordings_are_sampled_and_the_notes_say_so(monkeypatch):
+    module = import_module("spanwatch.model.survey")
+    monkeypatch.setattr(module, "_MOST_SEGMENTS", 32)
+    monkeypatch.setattr(module, "_ENOUGH_SEGMENTS", 2)
+    found = spanwatch.survey(structures(8, loose=(3,)), jobs=1)
+    assert verdicts(found, "unusual") == ["joint3"] and "4 hits were used" in found.notes[-1]

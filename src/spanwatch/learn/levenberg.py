@@ -16,8 +16,8 @@ MIN_GRADIENT = 1e-7
 MAX_FAILURES = 6
 MAX_WEIGHTS = 10_000
 _LOGSIG_ACTIVE_RANGE = 4
-# Past this many multiplications, J'J is built in single precision. It only shapes the step: the gradient,
-# and the error that accepts a step, are always in double precision.
+# Past this many multiplications, J'J is built and solved in single precision. It only shapes the step: the
+# gradient, and the error that accepts a step, are always in double precision.
 _SINGLE_PRECISION_WORK = 1e9
 
 
@@ -96,7 +96,8 @@ def epoch(now: Progress, targets: np.ndarray) -> Progress | str:
     descent = gradient(now.layers, now.values, targets - now.values[-1])
     if 2 * np.linalg.norm(descent) / targets.size < MIN_GRADIENT:
         return "gradient"
-    dtype = np.float32 if targets.shape[1] * len(descent) ** 2 > _SINGLE_PRECISION_WORK else np.float64
+    work = (targets.shape[1] + len(descent)) * len(descent) ** 2  # of the product, and of about three solves
+    dtype = np.float32 if work > _SINGLE_PRECISION_WORK else np.float64
     matrix = curvature(now.layers, now.values, dtype)
     solve = get_lapack_funcs("posv", dtype=dtype)
     damped = np.empty_like(matrix)

@@ -7,6 +7,7 @@ from typing import Any, Unpack, overload
 from spanwatch import parallel
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
+from spanwatch.learn.sampling import evenly
 from spanwatch.model.fitting import fit
 from spanwatch.model.inputs import Inputs
 from spanwatch.model.model import Model
@@ -15,6 +16,10 @@ from spanwatch.model.planning import plan
 from spanwatch.model.settings import settings_of
 from spanwatch.model.survey_ranking import TYPICAL, compare, refuse_few
 from spanwatch.results import SurveyResult
+from spanwatch.wording import counted
+
+# To bound memory, long recordings share this many segments, though none is thinned to fewer than enough.
+_MOST_SEGMENTS, _ENOUGH_SEGMENTS = 10_000, 64
 
 
 @dataclass(frozen=True)
@@ -71,17 +76,25 @@ def survey(inputs: Any, **options: Unpack[LearningOptions]) -> Survey:
         scheduler=reading.scheduler,
         progress="Reading",
     )
-    read = [pair for pair in zip(found.entries, answers, strict=True) if pair[1] is not None]
-    descriptions = [description for _, description in read if description is not None]
+    most = max(_MOST_SEGMENTS // len(found.entries), _ENOUGH_SEGMENTS)
+    read, descriptions, longest = [], [], 0
+    for entry, whole in zip(found.entries, answers, strict=True):
+        if whole is not None:
+            read.append(entry)
+            descriptions.append(whole.take(evenly(len(whole), most)))
+            longest = max(longest, len(whole))
     found.refuse_uncovered([description.time for description in descriptions])
     comparison = compare(descriptions, pipeline, false_alarm=learning.false_alarm, seed=learning.seed)
     typical = {result.group for result in comparison.results if result.verdict == TYPICAL}
+    sampled = (
+        f"Of each long recording, {counted(most, pipeline.layout.segment_name)} were used, evenly spaced."
+    )
     return Survey(
         comparison.results,
-        comparison.notes,
-        entries=tuple(entry for entry, _ in read),
+        comparison.notes + (sampled,) * (longest > most),
+        entries=tuple(read),
         typical=tuple(
-            entry for (entry, _), group in zip(read, comparison.counted_for, strict=True) if group in typical
+            entry for entry, group in zip(read, comparison.counted_for, strict=True) if group in typical
         ),
         settings={"method": recipe.method, **settings_of(pipeline.method)},
         options=options,

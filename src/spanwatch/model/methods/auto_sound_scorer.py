@@ -15,7 +15,7 @@ from spanwatch.model.methods.auto_sound_guard import CLIPPED, SLIGHTLY_CLIPPED, 
 # The strongest of three signs that each vary as much as is allowed for, and more from very few recordings.
 _LEAST_CENTRE, _LEAST_SPREAD, _FEW_RECORDINGS = 0.6, 0.8, 8
 _SIGNIFICANT, _PLAIN = 2.0, 2.5
-_WORTH_A_SECOND_LOOK = 1.5
+_IN_DOUBT = (1.5, 8.0)  # scores that noise in a few bands, patched over, may account for
 _ODD_HIT, _ODD_SHARE = 4.0, 0.15
 
 _UNHINDERED = 0.87  # the share of the baseline's audible bands that noise must leave
@@ -38,7 +38,10 @@ class SoundScorer(Scorer):
         hearing = self.healthy.hear(hits_of(description))
         if unjudged := guard.obstacle(self.healthy, hearing):
             return Assessment(scores, np.nan, unjudged=unjudged)
-        hearing, signs, allowing, score = self._scored(description, hearing)
+        signs, allowing, score = self._scored(hearing)
+        if hearing.is_patched and _IN_DOUBT[0] < score < _IN_DOUBT[1]:
+            hearing = self.healthy.hear(hits_of(description), thorough=True)
+            signs, allowing, score = self._scored(hearing)
         is_hindered = hearing.share < _UNHINDERED
         if is_hindered and score > _SIGNIFICANT and self._are_few(hearing):
             why = "The few impacts that stand out from the noise may be part of it"
@@ -69,8 +72,8 @@ class SoundScorer(Scorer):
         return _LEAST_CENTRE, _LEAST_SPREAD * (1 + _FEW_RECORDINGS / recordings**2)
 
     def explain(self, description: Description) -> tuple[str, ...]:
-        hearing, heard_signs, _, _ = self._scored(description, self.healthy.hear(hits_of(description)))
-        measures, usual, signs = heard_signs.of_recording(hearing.features)
+        hearing = self.healthy.hear(hits_of(description))
+        measures, usual, signs = self._signs_in(hearing).of_recording(hearing.features)
         reasons = [self._moved_bands(hearing)]
         if signs[RESONANCES] > _SIGNIFICANT:
             reasons.append(
@@ -89,14 +92,11 @@ class SoundScorer(Scorer):
         low, high = np.quantile(healthy, (0.025, 0.975), axis=0)
         return (SpectrumBand("sound", self.healthy.centres_hz, typical(hearing.features[:, :-1]), low, high),)
 
-    def _scored(self, description: Description, hearing: Hearing) -> tuple[Hearing, Signs, Signs, float]:
-        """The hearing that counts, its signs without and with allowance for clipping, and the score."""
+    def _scored(self, hearing: Hearing) -> tuple[Signs, Signs, float]:
+        """The signs without and with allowance for clipping, and the recording's score."""
         signs = self._signs_in(hearing)
         allowing = self._allowing_for_clipping(signs, hearing)
-        score = float(strongest(allowing.of_recording(hearing.features).signs))
-        if hearing.is_patched and score > _WORTH_A_SECOND_LOOK:
-            return self._scored(description, self.healthy.hear(hits_of(description), thorough=True))
-        return hearing, signs, allowing, score
+        return signs, allowing, float(strongest(allowing.of_recording(hearing.features).signs))
 
     def _signs_in(self, hearing: Hearing) -> Signs:
         return self.healthy.signs(hearing) if hearing.is_noisier else self.signs
