@@ -85,7 +85,7 @@ def test_a_row_for_each_channel(saved):
 
 
 def test_a_date_that_cannot_be_read_leaves_the_samples(saved):
-    recording = read(saved("time,a,b\n" + lines("{d:%Y-%m-%d %H:%M:%S.%f} CET,{a},{b}")))
+    recording = read(saved("time,a,b\n" + lines("{d:%Y-%m-%d %H:%M:%S.%f} local,{a},{b}")))
     np.testing.assert_array_equal(recording.array(), X)
 
 

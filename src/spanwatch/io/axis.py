@@ -47,7 +47,7 @@ def is_time_name(name: str) -> bool:
 def suggests_time(name: str, unit: str | None) -> bool:
     return bool(size_in(unit, "time")) or any(
         _TIME_WORD.search(word)
-        or word in ("elapsed", "epoch")
+        or word in ("elapsed", "epoch", "utc", "hhmmss")
         or (word not in ("s", "h", "min") and size_in(word, "time"))
         for word in words(name)
     )

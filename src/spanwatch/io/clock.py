@@ -52,6 +52,7 @@ class Clock:
         self._last: tuple[int, float] | None = None
         self._jumps: list[tuple[int, float]] = []
         self._local_steps: list[float] = []
+        self._is_packed = None if axis.assumed or axis.seconds is None else False
         self._xx = self._xy = self._misfit = self._harmless = 0.0
 
     def add(self, times: np.ndarray) -> None:
@@ -123,6 +124,10 @@ class Clock:
     def _take(self, times: np.ndarray) -> None:
         """Missing stamps are interpolated, and the last of the batch before is carried over."""
         offset, self._count = self._count, self._count + len(times)
+        with np.errstate(all="ignore"):
+            if self._is_packed is None:
+                self._look_for_minutes(times)
+            times = _unpacked(times) if self._is_packed else times
         known = np.isfinite(times)
         if not known.any():
             return
@@ -139,6 +144,18 @@ class Clock:
         if len(times) > 1:
             with np.errstate(all="ignore"):
                 self._study(offset, times)
+
+    def _look_for_minutes(self, times: np.ndarray) -> None:
+        """HHMMSS passes for seconds until it steps from 59 to 100, as seconds do from 59 to 60."""
+        if (times[::16] % 100 >= 61).any():
+            self._is_packed = False
+            return
+        times = np.concatenate([self._last[1:], times]) if self._last else times
+        leaps = np.flatnonzero(abs(np.diff(times)) > 40)
+        steps = (_unpacked(times[leaps + 1]) - _unpacked(times[leaps])) % 86400
+        if (steps < 1.01).any() and abs(np.nanmedian(np.diff(times))) < 1.01:
+            self._is_packed, self._axis = True, Axis(1.0)
+            self._last = self._last and (self._last[0], float(_unpacked(times[0])))
 
     def _study(self, offset: int, times: np.ndarray) -> None:
         steps = np.diff(times)
@@ -218,6 +235,10 @@ class Clock:
         y -= x * (xy / xx)
         self._xx, self._xy, self._fitted = self._xx + xx, self._xy + xy, self._fitted + len(run)
         self._misfit += float(np.einsum("i,i", y, y))
+
+
+def _unpacked(hhmmss: np.ndarray) -> np.ndarray:
+    return hhmmss - 40 * (hhmmss // 100) - 2400 * (hhmmss // 10_000)
 
 
 def _ordinary_steps(steps: np.ndarray) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from spanwatch.io.reading import is_frame
 from spanwatch.io.tables.cells import seconds
 from spanwatch.io.tables.columns import Column
 from spanwatch.io.tables.table import Table
-from spanwatch.io.tables.timebase import Timebase, timebases
+from spanwatch.io.tables.timebase import Timebase, epoch_of, timebases
 from spanwatch.io.times import EPOCH, localise, zone_of
 from spanwatch.io.units import is_temperature, plausible_celsius, to_celsius, words
 from spanwatch.recording import find_channel
@@ -75,7 +75,10 @@ def read_log(source: Any, *, column: str | None = None, timezone: str | None = N
         values = plausible_celsius(to_celsius(values, chosen.unit))
     dated = (times > 0) & (times < 2**32)
     times, values = times[dated], values[dated]
-    if len(times) and not (base.axis.epoch and base.axis.epoch.tzinfo):
+    if len(times) and (zone := base.ambiguous_zone):
+        first = (EPOCH + timedelta(seconds=times[0])).replace(tzinfo=zone)
+        times += localise(first, timezone, name).timestamp() - times[0]
+    elif len(times) and not (base.axis.epoch or epoch_of(base.columns)).tzinfo:
         times = _in_utc(times, timezone, name)
     known = np.isfinite(values)
     if not known.any():
@@ -107,7 +110,7 @@ def _readings(table: Table, base: Timebase, column: Column) -> tuple[np.ndarray,
         [chunk.values for piece in table.pieces() for chunk in table.parse(piece, wanted)]
     )
     times = (base.times(values) - base.axis.zero) * (base.axis.seconds or 1.0)
-    times += seconds(base.axis.epoch or EPOCH, None) or 0.0
+    times += seconds(base.axis.epoch or epoch_of(base.columns), None) or 0.0
     return np.round(times, 3), values[:, -1]
 
 
@@ -132,6 +135,8 @@ def _either_order(table: Table, base: Timebase, column: Column) -> tuple[np.ndar
 
 def _in_utc(local: np.ndarray, timezone: str | None, name: str) -> np.ndarray:
     """A log that runs through the repeated hour in order shows by itself which reading came when."""
+    if local[0] > local[-1]:
+        return _in_utc(local[::-1], timezone, name)[::-1]
     zone = zone_of(timezone)
     if zone.utcoffset(None) is not None:
         return local - (zone.utcoffset(None) or timedelta()).total_seconds()
@@ -146,7 +151,7 @@ def _in_utc(local: np.ndarray, timezone: str | None, name: str) -> np.ndarray:
     changing = np.flatnonzero(before != after)
     for rows in np.split(changing, np.flatnonzero(abs(np.diff(local[changing])) > 86400) + 1):
         turns = np.flatnonzero(np.diff(local[rows]) <= 0)
-        if len(rows) and (len(turns) != 1 or before[rows[0]] < after[rows[0]] or local[0] > local[-1]):
+        if len(rows) and (len(turns) != 1 or before[rows[0]] < after[rows[0]]):
             localise(EPOCH + timedelta(seconds=local[rows[0]]), timezone, name)  # raises, naming the cause
         if len(rows):
             before[rows[turns[0] + 1 :]] = after[rows[turns[0] + 1 :]]

@@ -17,6 +17,7 @@ from spanwatch.io.manifest import column_key, states_of, unified
 from spanwatch.io.reading import is_frame, read_feature_table
 from spanwatch.io.tables.cells import text_of
 from spanwatch.io.tables.columns import is_blank, sift
+from spanwatch.io.tables.rearranged import NEWEST_FIRST
 from spanwatch.recording import Recording
 
 _LABELS = ("state", "group", "file")
@@ -37,7 +38,8 @@ def labelled_parts(entry: Entry) -> list[Entry]:
     if not {"state", "group"} & {*places}:
         return [entry]
     table = read_feature_table(source)
-    rows = sift(typed.rows(), typed.columns)[0]
+    is_reversed = NEWEST_FIRST in table.set_aside
+    rows = sift(typed.rows(), typed.columns)[0][:: -1 if is_reversed else 1]
     if len(rows) < table.samples or not all(map(is_blank, rows[table.samples :])):
         raise InputError(
             f"{entry.file} has {len(rows)} rows under its headings but {table.samples} of numbers, so their "
@@ -61,7 +63,8 @@ def labelled_parts(entry: Entry) -> list[Entry]:
             if origins := offsets_s[np.isfinite(offsets_s)][:1].tolist():
                 start = table.start + timedelta(seconds=origins[0])
                 part = replace(part, start=start, offsets_s=offsets_s - origins[0])
-        name = f"{entry.file} rows {first + 1} to {last}"
+        above = len(rows) - last if is_reversed else first
+        name = f"{entry.file} rows {above + 1} to {above + last - first}"
         parts.append(
             replace(entry, source=part, file=name, state=state or entry.state, group=group or entry.group)
         )

@@ -14,6 +14,7 @@ from spanwatch.io.formats import has_known_suffix
 from spanwatch.io.formats.tabular import container_of
 from spanwatch.io.manifest import entries_of, heading_row
 from spanwatch.io.tables.layout import Row
+from spanwatch.io.tables.wrapping import without_formulas
 from spanwatch.io.text import decoded, read_text, whole_lines
 
 _GLANCE = 2**14
@@ -92,7 +93,7 @@ def _openings(path: Path, container: str) -> Iterator[tuple[str, Sequence[Row]]]
 
 def _separator(lines: list[str]) -> str:
     """The commonest in the line of headings; or else in the first lines."""
-    headed = [line for line in lines if re.search(r"(?i)(^|[,;\t|])[\s\"#]*files?[\s\"]*($|[,;\t|])", line)]
+    headed = [line for line in lines if re.search(r"(?i)(^|[,;\t|])[\s\"#=]*files?[\s\"]*($|[,;\t|])", line)]
     spaced = [
         line
         for line in lines
@@ -109,7 +110,8 @@ def _separator(lines: list[str]) -> str:
 
 
 def _split(text: str, separator: str) -> list[list[str]]:
-    return list(csv.reader(io.StringIO(text.replace("\0", "")), delimiter=separator, skipinitialspace=True))
+    text = without_formulas(text.replace("\0", ""))
+    return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
 
 
 def _parquet(path: Path, count: int | None) -> list[Row]:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from spanwatch.errors import InputError, SettingError
+from spanwatch.io.zone_names import NAME, is_ambiguous, named_zone
 
 EPOCH = datetime(1970, 1, 1)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
@@ -23,12 +24,14 @@ _OFFSET = r"(?:utc|gmt)?\s*(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))
 _DATE_TIME = re.compile(
     r"'?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
     r"(?P<a>\d{4}|\d\d?|[a-z]{3,9})(?P<mark>[-/. ])\s?(?P<b>\d\d?|[a-z]{3,9})[-/., ]\s?(?P<c>\d{4}|\d\d?)"
-    rf"(?:[\sT_,-]+{_CLOCK}\s*(?P<zone>z|utc|gmt|{_OFFSET})?)?",
+    rf"(?:[\sT_,-]+{_CLOCK}\s*(?P<zone>z|utc|gmt|{_OFFSET})??\s*(?P<name>{NAME})?)?",
     re.IGNORECASE,
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:[\d.:+Z-]+)?|\d{8}[T_ ]\d{4}[\d.+Z-]*")
 COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)(?:\.(\d+)|(\d{3}))?")
-_TIME_OF_DAY = re.compile(rf"(?:\d+ days?,? )?{_CLOCK}", re.IGNORECASE)  # as Python prints a duration
+HHMMSS = re.compile(r"([01]\d|2[0-3])([0-5]\d)([0-5]\d(?:[.,]\d+)?)")
+_TIME_OF_DAY = re.compile(rf"(?:\d+ days?,? )?{_CLOCK}\s*(?P<name>{NAME})?", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"(?i)([a-z]{3} [a-z]{3}) +(\d\d?) (\d\d:.{5,22}) (\d{4})")  # as `date` prints it
 
 
 def moment_of(text: str, *, day_first: bool = True) -> datetime | None:
@@ -36,6 +39,8 @@ def moment_of(text: str, *, day_first: bool = True) -> datetime | None:
     text = text.strip()
     if found := COMPACT.fullmatch(text):
         text = f"{found[1]}T{found[2]}.{found[3] or found[4] or 0}"
+    elif found := _YEAR_LAST.fullmatch(text):
+        text = found.expand(r"\1 \2 \4 \3")
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return datetime.fromisoformat(text)
@@ -45,7 +50,7 @@ def moment_of(text: str, *, day_first: bool = True) -> datetime | None:
         parts = dict(zip(_order(found, day_first), found.group("a", "b", "c"), strict=True))
         year, month, day = parts["y"], parts["m"].lower(), parts["d"]
         years = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 70 else 1900)
-        zone = _fixed_zone(found) if found["zone"] else None
+        zone = _fixed_zone(found) if found["zone"] else named_zone(found["name"]) if found["name"] else None
         midnight = datetime(years, _MONTHS.get(month[:3]) or int(month), int(day), tzinfo=zone)
         return midnight + timedelta(seconds=_seconds(found)) if found["hour"] else midnight
     except (ValueError, OverflowError):
@@ -53,9 +58,28 @@ def moment_of(text: str, *, day_first: bool = True) -> datetime | None:
 
 
 def time_of_day(text: str) -> float | None:
-    """The seconds in 13:05:09.25, 1:05 PM or, as a spreadsheet shortens it, 05:09.3; or None."""
+    """The seconds in 13:05:09.25, 1:05 PM or, as a spreadsheet shortens it, 05:09.3; or None.
+
+    They count from midnight in UTC if a zone is named.
+    """
     found = _TIME_OF_DAY.fullmatch(text.strip())
-    return _seconds(found) if found else None
+    return _seconds(found) - named_offset_s(found.string) if found else None
+
+
+def zone_in(text: str) -> tzinfo | None:
+    """The zone that a date or a time of day names."""
+    if found := _TIME_OF_DAY.fullmatch(text.strip()):
+        return named_zone(found["name"]) if found["name"] else None
+    moment = moment_of(text) or moment_of(text, day_first=False)
+    return moment.tzinfo if moment else None
+
+
+def named_offset_s(text: str) -> float:
+    """The offset from UTC that `text` gives only by a name, which `format_of` leaves as it is."""
+    found = text[-1:].isalpha() and (_TIME_OF_DAY.fullmatch(text) or _DATE_TIME.fullmatch(text))
+    if not found or not found["name"] or found.groupdict().get("zone"):
+        return 0.0
+    return named_zone(found["name"]).utcoffset(None).total_seconds()
 
 
 def _seconds(found: re.Match[str]) -> float:
@@ -76,6 +100,8 @@ def format_of(text: str, *, day_first: bool) -> str:
     """The strftime format, in Polars' dialect, that a date or a time of day seems to be written in."""
     if found := COMPACT.fullmatch(text):
         return "%Y%m%d%H%M%S" + ("%3f" if found[4] else "%.f")
+    if HHMMSS.fullmatch(text):
+        return "%H%M%S%.f"
     found = _DATE_TIME.fullmatch(text) or _TIME_OF_DAY.fullmatch(text)
     if not found:
         return "%+"
@@ -123,10 +149,10 @@ def is_day_first(texts: Iterable[str]) -> bool | None:
 
 
 def start_in(text: str) -> datetime | None:
-    """The start that a file's header states, unless day and month could be swapped or no clock was set."""
+    """The start that a file's header states, unless its date or zone is ambiguous or no clock was set."""
     day_first = is_day_first([text])
     start = None if day_first is None else moment_of(text, day_first=day_first)
-    return start if start and start.year > 1980 else None
+    return start if start and start.year > 1980 and not is_ambiguous(start.tzinfo) else None
 
 
 def parse_time(value: object, *, where: str, day_first: bool | None = None) -> datetime:
@@ -180,6 +206,13 @@ def zone_of(timezone: str | tzinfo | None) -> tzinfo:
 
 def localise(moment: datetime, timezone: str | tzinfo | None, where: str) -> datetime:
     """`moment` with a fixed offset from UTC. One that names no zone is in `timezone`, or else in UTC."""
+    if is_ambiguous(moment.tzinfo):
+        if timezone is None:
+            raise InputError(
+                f"{where}: the zone name {moment.tzname()} is ambiguous or unknown; "
+                "say where it is with --timezone, as in America/Chicago or +08:00."
+            )
+        moment = moment.replace(tzinfo=None)
     zone = moment.tzinfo or zone_of(timezone)
     if isinstance(zone, FixedZone):
         return moment.replace(tzinfo=zone)

@@ -7,8 +7,9 @@ from typing import Any, Literal
 from spanwatch.io.failures import require_file
 from spanwatch.io.formats import SHEET_SUFFIXES
 from spanwatch.io.request import Request
+from spanwatch.io.tables.rearranged import unstacked, upright
 from spanwatch.io.tables.recordings import recording_of
-from spanwatch.io.tables.table import Table, upright
+from spanwatch.io.tables.table import Table
 from spanwatch.recording import Recording
 
 
@@ -52,4 +53,4 @@ def _open_table(path: Path, request: Request) -> tuple[Table, Request]:
         return data_sheet(path, request)
     from spanwatch.io.tables.delimited import TextTable
 
-    return TextTable(path, request.name), request
+    return unstacked(TextTable(path, request.name)), request

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from itertools import groupby, takewhile
 from typing import Any, Literal
 
@@ -29,7 +30,7 @@ class Column:
 
     `day_first` is None where the dates can be read both ways. `grouped` numbers mark their thousands.
     Times with `millis` count milliseconds, so that :50 is 0.05 s. `part` says which part of the time it
-    holds, such as "hour", where that is spread over several columns.
+    holds, such as "hour", where that is spread over several columns. `zone` is the one in its first cell.
     """
 
     index: int
@@ -41,7 +42,7 @@ class Column:
     grouped: bool = False
     suffix: Suffix | None = None
     day_first: bool | None = True
-    zoned: bool = False
+    zone: tzinfo | None = None
     millis: bool = False
     part: str = ""
     opening: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)

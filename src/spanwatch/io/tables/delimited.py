@@ -21,6 +21,7 @@ from spanwatch.io.tables.columns import Chunk, Column, parse_rows
 from spanwatch.io.tables.layout import NoTableError, Row, find_layout, spread
 from spanwatch.io.tables.suffixes import bare
 from spanwatch.io.tables.table import Table
+from spanwatch.io.tables.wrapping import unwrappers
 from spanwatch.io.text import encoding_of, whole_lines
 from spanwatch.wording import listed
 
@@ -85,9 +86,12 @@ class TextTable(Table):
             raise NoTableError(
                 f"{name} is corrupt, or not in a format that can be read; export it as WAV or CSV."
             )
-        self._monitor = serial_monitor.recognised(lines, _separator)
-        if self._monitor:
-            lines = self._monitor.plain("\n".join(lines)).split("\n")
+        self._rewrites = unwrappers(lines)
+        for rewrite in self._rewrites:
+            lines = rewrite("\n".join(lines)).split("\n")
+        if monitor := serial_monitor.recognised(lines, _separator):
+            self._rewrites.append(monitor.plain)
+            lines = monitor.plain("\n".join(lines)).split("\n")
         is_labview = lines[0].startswith("LabVIEW Measurement")
         declared = re.search(r"(?m)^Separator([\t,;])", "\n".join(lines[:9])) if is_labview else None
         self._separator = separator = declared[1] if declared else _separator(lines)
@@ -101,7 +105,7 @@ class TextTable(Table):
             heading_row=lambda place, width: _split_heading(lines[place], separator, width),
             start=next(marked, None),
         )
-        super().__init__(name, self._monitor.headed(layout) if self._monitor else layout)
+        super().__init__(name, monitor.headed(layout) if monitor else layout)
         opening = "\n".join(lines[layout.start : layout.start + 8]) + "\n"
         self._padded = separator == " " or bool(re.search(rf" [\n{re.escape(separator)}]", opening))
         self._padded |= b"\r\r\n" in head[:4096] or "\n\n" in opening
@@ -148,8 +152,8 @@ class TextTable(Table):
         size = _HEAD if self._small else max(_PIECE, stored * (stored <= _ONE_PIECE))
         for number, piece in enumerate(self._stretches(self.layout.start, size)):
             piece = piece if number else piece.removeprefix(b"\xef\xbb\xbf")
-            if self._monitor:
-                piece = self._monitor.plain(piece.decode("latin-1")).encode("latin-1")
+            for rewrite in self._rewrites:
+                piece = rewrite(piece.decode("latin-1")).encode("latin-1")
             yield piece if piece.endswith(b"\n") else self._without_torn_line(piece)
 
     def _without_torn_line(self, piece: bytes) -> bytes:
@@ -164,7 +168,7 @@ class TextTable(Table):
 
     def parse(self, piece: bytes, wanted: Sequence[Column]) -> Iterator[Chunk]:
         if self._small or len(piece) <= _BY_CELL or any(column.grouped for column in wanted):
-            yield parse_rows(self._rows(piece), self.columns, wanted)
+            yield parse_rows(self.rows_in(piece), self.columns, wanted)
         elif (values := self._by_polars(piece, wanted)) is not None:
             yield Chunk(values)
         else:
@@ -172,15 +176,12 @@ class TextTable(Table):
             while start < len(piece):
                 end = piece.find(b"\n", start + len(piece) // 16) + 1 or len(piece)
                 if end - start == len(piece):
-                    yield parse_rows(self._rows(piece), self.columns, wanted)
+                    yield parse_rows(self.rows_in(piece), self.columns, wanted)
                 else:
                     yield from self.parse(piece[start:end], wanted)
                 start = end
 
-    def rows(self) -> list[list[str]]:
-        return [row for piece in self.pieces() for row in self._rows(piece) if row]
-
-    def _rows(self, piece: bytes) -> list[list[str]]:
+    def rows_in(self, piece: bytes) -> list[list[str]]:
         text = self._decoded(piece).replace("\r", "")
         lines = text.removesuffix("\n").split("\n")
         if '"' in text and self._separator != " ":

@@ -14,7 +14,7 @@ from spanwatch.io.tables.columns import SHORT_MILLIS, Chunk, Column
 from spanwatch.io.tables.layout import OPENING_ROWS, Layout, NoTableError, Row
 from spanwatch.io.tables.suffixes import EXPONENTS
 from spanwatch.io.tables.table import Table
-from spanwatch.io.times import format_of
+from spanwatch.io.times import format_of, named_offset_s
 
 
 class FrameTable(Table):
@@ -42,8 +42,8 @@ class FrameTable(Table):
         count = block_rows(len(self.columns))
         return ((start, count) for start in range(0, total, count))
 
-    def rows(self) -> Sequence[Row]:
-        return [row for piece in self.pieces() for row in self._slice(*piece).rows()]
+    def rows_in(self, piece: tuple[int, int]) -> Sequence[Row]:
+        return self._slice(*piece).rows()
 
     def parse(self, piece: tuple[int, int], wanted: Sequence[Column]) -> Iterator[Chunk]:
         frame = self._slice(*piece)
@@ -135,6 +135,8 @@ def _numbers(cells: pl.Series, column: Column) -> pl.Series | None:
                 numbers = _seconds(cells.str.to_datetime(form, time_unit="us", strict=False, cache=False))
         except pl.exceptions.PolarsError:
             return None
+        if offset_s := named_offset_s(str(first)):
+            numbers -= offset_s
         found, expected = numbers.drop_nulls().head(1).to_list(), column.value(first)
         return numbers if found and expected is not None and abs(found[0] - expected) < 2e-6 else None
     return _seconds(cells) if cells.dtype.is_temporal() else None

@@ -20,6 +20,7 @@ from spanwatch.io.tables import labview
 from spanwatch.io.tables.columns import Chunk, Column
 from spanwatch.io.tables.layout import NoTableError, Row
 from spanwatch.io.tables.preamble import stated_rate, stated_start, stated_units
+from spanwatch.io.tables.rearranged import NEWEST_FIRST, ReversedTable
 from spanwatch.io.tables.roles import require_wide
 from spanwatch.io.tables.table import Table
 from spanwatch.io.tables.timebase import Timebase, timebases
@@ -45,6 +46,8 @@ class _Pass:
     example: str = ""
     blank_end: list[Row] = field(default_factory=list)
     left_out: int = 0
+    rises: int = 0
+    falls: int = 0
 
     def count(self, chunk: Chunk) -> None:
         self.skipped += len(chunk.skipped)
@@ -72,7 +75,11 @@ def recording_of(table: Table, request: Request) -> Recording:
     if clock:
         table.pass_over_rows_without(channels)
     found = _read(table, channels, base, clock)
-    notes, remarks = list(table.notes), []
+    is_reversed = isinstance(table, ReversedTable)
+    if found.falls > max(1, 3 * found.rises) and not is_reversed:
+        del found
+        return recording_of(ReversedTable(table), request)
+    notes, remarks = list(table.notes), [NEWEST_FIRST] * is_reversed
     _drop_blank_end(found)
     if not request.channels:
         channels, names = _without_empty(found, channels, names, table.slower)
@@ -108,6 +115,8 @@ def recording_of(table: Table, request: Request) -> Recording:
         start, offsets_s = base.axis.moment(origin), (dates - origin) * (base.axis.seconds or 1.0)
     if not start and any(other.is_ambiguous for other in bases):
         remarks.append("The start is unknown: the dates are ambiguous, as day or month may come first.")
+    if start and not start.tzinfo and (zone := next(filter(None, (b.ambiguous_zone for b in bases)), None)):
+        notes.append(f"The zone name {zone} is ambiguous, so times are taken in --timezone, or else in UTC.")
     units = stated_units(table.layout, names)
     first = held(found.blocks)
     return Recording(
@@ -215,10 +224,14 @@ def _read(table: Table, channels: list[Column], base: Timebase | None, clock: Cl
     for number, chunks in enumerate(table.parsed(asked())):
         for chunk in chunks:
             found.count(chunk)
-            if base and clock:
-                clock.add(base.times(chunk.values))
-            elif base:
-                found.dates.append(base.times(chunk.values).copy())
+            if base:
+                times = base.times(chunk.values)
+                found.rises += np.count_nonzero(times[1:] > times[:-1])
+                found.falls += np.count_nonzero(times[1:] < times[:-1])
+                if clock:
+                    clock.add(times)
+                else:
+                    found.dates.append(times.copy())
             if number < found.pieces and len(chunk.values):
                 found.blocks.append(_finite(chunk.values[:, len(keys) :]))
                 size += chunk.values.nbytes

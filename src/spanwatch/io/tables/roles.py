@@ -13,12 +13,12 @@ from spanwatch.dsp import median
 from spanwatch.errors import InputError
 from spanwatch.io import limits
 from spanwatch.io.axis import is_ramp, is_time_name, suggests_time
-from spanwatch.io.tables.cells import Kind, decimal_mark, kind_of, moment, number, text_of
+from spanwatch.io.tables.cells import Kind, decimal_mark, kind_of, number, text_of
 from spanwatch.io.tables.columns import Column, Role, parse_rows
 from spanwatch.io.tables.layout import Layout
 from spanwatch.io.tables.split_time import PARTS_OF_SECONDS, with_time_parts
 from spanwatch.io.tables.suffixes import bare, suffixes_of
-from spanwatch.io.times import COMPACT, is_day_first
+from spanwatch.io.times import COMPACT, HHMMSS, is_day_first, zone_in
 from spanwatch.io.units import is_temperature, is_unit, size_in, split_unit, words
 
 _COUNTER = re.compile(
@@ -52,7 +52,7 @@ def columns_of(name: str, layout: Layout) -> tuple[Column, ...]:
     if len(headings) == width - 1 and kinds[-1] == "number" and _row_names(layout, kinds[0]):
         headings = ["", *headings]  # R gives its row names no heading
     columns = [_headed(index, kind, headings, layout) for index, kind in enumerate(kinds)]
-    columns = _with_decimals(columns, cells)
+    columns = _with_decimals(_with_packed_clock(columns, cells), cells)
     if cells != typed:
         columns = _with_suffixes(columns, layout)
     columns = [_with_clock(column, own, layout) for column, own in zip(columns, cells, strict=True)]
@@ -66,6 +66,21 @@ def _headed(index: int, kind: Kind, headings: list[str], layout: Layout) -> Colu
     heading = " ".join("".join(headings[index : index + 1]).split())
     label, unit = split_unit(heading[1:-1] if heading[:1] + heading[-1:] == "''" else heading)
     return Column(index, label, _unbracketed("".join(layout.units[index : index + 1])) or unit, kind)
+
+
+def _with_packed_clock(columns: list[Column], cells: list[list[Any]]) -> list[Column]:
+    """Beside a date, 130509.25 is its time of day. Alone, it is left to the `Clock` to tell from seconds."""
+    if not any(c.kind == "date" and len(text_of(cells[c.index][0])) <= 11 for c in columns):
+        return columns
+    return [
+        replace(c, kind="clock")
+        if c.kind == "number"
+        and is_time_name(c.name)
+        and not size_in(c.unit, "time")
+        and all(HHMMSS.fullmatch(text_of(cell)) for cell in cells[c.index])
+        else c
+        for c in columns
+    ]
 
 
 def _with_decimals(columns: list[Column], cells: list[list[Any]]) -> list[Column]:
@@ -99,12 +114,12 @@ def _with_suffixes(columns: list[Column], layout: Layout) -> list[Column]:
 def _with_clock(column: Column, cells: list[Any], layout: Layout) -> Column:
     if column.kind == "date":
         day_first = is_day_first(cell for cell in cells if isinstance(cell, str))
-        zoned = any(found.tzinfo for cell in cells[:3] if (found := moment(cell, day_first)))
-        column = replace(column, day_first=day_first, zoned=zoned)
+        column = replace(column, day_first=day_first)
     if column.kind in ("date", "clock"):
-        rows = (*layout.sample, *layout.opening)
-        stamps = (str(row[column.index]) for row in rows if column.index < len(row))
-        column = replace(column, millis=any(map(_MILLIS.search, stamps)))
+        rows = (*layout.opening, *layout.sample)
+        stamps = [str(row[column.index]) for row in rows if column.index < len(row)]
+        zone = zone_in(next((stamp for stamp in stamps if kind_of(stamp) == column.kind), ""))
+        column = replace(column, zone=zone, millis=any(map(_MILLIS.search, stamps)))
     return column
 
 
@@ -137,6 +152,8 @@ def _role(column: Column, columns: Sequence[Column]) -> Role:
             return "empty" if is_spare else "channel"
         return "text" if column.kind == "text" else "time"
     is_heat = is_temperature(column.name, column.unit)
+    if column.name == "table" and any(other.name in ("result", "_time") for other in columns):
+        return "status"  # InfluxDB numbers its series
     if size_in(column.unit, "time") and _STEP.fullmatch(" ".join(words(column.name))):
         return "status"
     if not (is_heat and column.unit) and (is_time_name(column.name) or _is_labview_time(column)):
@@ -144,6 +161,8 @@ def _role(column: Column, columns: Sequence[Column]) -> Role:
     values = column.opening[np.isfinite(column.opening)]
     if is_heat or not len(values):
         return "channel"
+    if len(values) > 8 and values[-1] < values[0]:  # rows may be listed newest first
+        values = values[::-1]
     spoken, whole = " ".join(words(column.name)), not (values % 1).any()
     rises = values[-1] > values[0] and 10 * int((values[1:] < values[:-1]).sum()) < len(values)
     is_calendar = whole and (_CALENDAR.fullmatch(spoken) or PARTS_OF_SECONDS.fullmatch(spoken))
@@ -194,11 +213,12 @@ def _could_be_unnamed_time(column: Column, columns: Sequence[Column]) -> bool:
 def require_wide(name: str, layout: Layout, columns: Sequence[Column]) -> None:
     """Refuses a table whose rows take turns among sensors, which would read as one jumbled channel."""
     for column in columns:
-        if column.role in ("text", "status") and _SOURCE_WORDS.intersection(words(column.name)):
+        is_sentence = column.index == 0 and text_of(layout.opening[0][0]).startswith("$")  # as in NMEA
+        if column.role in ("text", "status") and (is_sentence or _SOURCE_WORDS & {*words(column.name)}):
             labels = [text_of(row[column.index]) for row in layout.opening if column.index < len(row)]
             changes = sum(a != b for a, b in itertools.pairwise(labels))
             if 3 * changes > len(labels) >= 3 * len(set(labels)) > 3:
                 raise InputError(
-                    f"The rows of {name} take turns among the sensors in column {column.name!r}; "
+                    f"The rows of {name} take turns among the sensors in column {column.label!r}; "
                     "save it with a column for each sensor."
                 )

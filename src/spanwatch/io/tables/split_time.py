@@ -53,7 +53,7 @@ def seconds_in(part: str) -> float:
 def with_time_parts(columns: list[Column], layout: Layout) -> tuple[Column, ...]:
     """Those columns that hold a part of the time get its name as `part`, and the role of time.
 
-    Without headings, they are the leading ones that stay within a calendar's bounds and never run back.
+    Without headings, they are the leading ones that stay within a calendar's bounds and never turn back.
     """
     numeric = [column for column in columns if column.kind == "number"]
     unnamed = list(takewhile(lambda column: not column.name, numeric))[: len(numeric) - 1]
@@ -106,7 +106,8 @@ def _fits(form: Sequence[str], runs: list[np.ndarray]) -> bool:
     steps = np.concatenate([np.diff(run, axis=0) for run in runs])
     elapsed = steps @ seconds
     if form[0] == "hour":
-        elapsed[(steps[:, 0] == -23)] += 86400
+        elapsed -= 86400 * np.trunc(steps[:, 0] / 23)  # midnight
     # A signal after the last part would fit too, were it not that the parts before it tell all rows apart.
     is_needed = steps[:, -1].any() and (len(form) == 3 or (steps[:, :-1] == 0).all(axis=1).any())
-    return bool((elapsed >= 0).all() and (is_needed or ("year" in form and form[-1] == "second")))
+    is_in_order = (elapsed >= 0).all() or (elapsed <= 0).all()
+    return bool(is_in_order and (is_needed or ("year" in form and form[-1] == "second")))

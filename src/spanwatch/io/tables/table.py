@@ -3,13 +3,13 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from spanwatch.io.tables.columns import Chunk, Column, parse_rows
-from spanwatch.io.tables.layout import OPENING_ROWS, Layout, Row, find_layout
+from spanwatch.io.tables.layout import Layout, Row, find_layout
 from spanwatch.io.tables.roles import columns_of
 
 
@@ -31,9 +31,12 @@ class Table:
     def parse(self, piece: Any, wanted: Sequence[Column]) -> Iterator[Chunk]:
         raise NotImplementedError
 
+    def rows_in(self, piece: Any) -> Sequence[Row]:
+        raise NotImplementedError
+
     def rows(self) -> Sequence[Row]:
         """Every row from the first of data, as it was typed."""
-        raise NotImplementedError
+        return [row for piece in self.pieces() for row in self.rows_in(piece) if row]
 
     def pass_over_rows_without(self, channels: Sequence[Column]) -> None:
         """Sensors of another rate may have rows of their own, which are no samples of these `channels`."""
@@ -83,8 +86,8 @@ class RowTable(Table):
         super().__init__(name, find_layout(name, len(rows), rows.__getitem__))
         self._rows = rows
 
-    def rows(self) -> Sequence[Row]:
-        return self._rows[self.layout.start :]
+    def rows_in(self, piece: Sequence[Row]) -> Sequence[Row]:
+        return piece
 
     def pieces(self) -> Iterator[Sequence[Row]]:
         for start in range(self.layout.start, len(self._rows), 8192):
@@ -92,10 +95,3 @@ class RowTable(Table):
 
     def parse(self, piece: Sequence[Row], wanted: Sequence[Column]) -> Iterator[Chunk]:
         yield parse_rows(piece, self.columns, wanted)
-
-
-def upright(table: Table) -> Table:
-    """A few very long rows with no headings are channels, as they are in an array."""
-    if table.layout.headings or len(table.layout.opening) >= OPENING_ROWS or len(table.columns) < 200:
-        return table
-    return RowTable(table.name, list(zip_longest(*table.rows())))

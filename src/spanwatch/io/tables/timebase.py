@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
+from spanwatch.io import zone_names
 from spanwatch.io.axis import Axis, axis_of
 from spanwatch.io.tables.columns import Column
 from spanwatch.io.tables.split_time import PARTS_OF_SECONDS, seconds_in
@@ -28,6 +29,11 @@ class Timebase:
     @property
     def is_ambiguous(self) -> bool:
         return self.columns[0].day_first is None
+
+    @property
+    def ambiguous_zone(self) -> tzinfo | None:
+        """Where there is one, the axis gives the first row's time as it was written, with no zone."""
+        return next((c.zone for c in self.columns if zone_names.is_ambiguous(c.zone)), None)
 
     def times(self, values: np.ndarray) -> np.ndarray:
         """From `values`, whose first columns are this one's."""
@@ -61,9 +67,9 @@ def timebases(columns: Sequence[Column], *, dated: bool = False) -> list[Timebas
         found.append(Timebase(tuple(parts), Axis(1.0, epochs.get(parts[0].part))))
     for column in times:
         if column.kind == "date":
-            epoch = None if column.day_first is None else EPOCH.replace(tzinfo=_zone(column))
             days_only = not np.nansum(column.opening % 86400)
-            found.append(Timebase((column, *(clocks[0] if clocks and days_only else ())), Axis(1.0, epoch)))
+            own = (column, *(clocks[0] if clocks and days_only else ()))
+            found.append(Timebase(own, Axis(1.0, None if column.day_first is None else epoch_of(own))))
         elif column.kind == "clock" or words(column.name) == ("x", "value"):
             found.append(Timebase((column,), Axis(1.0)))
         else:
@@ -72,20 +78,25 @@ def timebases(columns: Sequence[Column], *, dated: bool = False) -> list[Timebas
     return sorted(found, key=_merit, reverse=True) if len(found) > 1 else found
 
 
-def _zone(column: Column) -> tzinfo | None:
-    """A heading may name the zone, as in `Date Time, GMT-05:00`."""
+def epoch_of(columns: Sequence[Column]) -> datetime:
+    """The cells may name the zone, or else a heading, as in `Date Time, GMT-05:00`."""
+    column = columns[0]
+    if zone := column.zone or columns[-1].zone:
+        offset = zone.utcoffset(None) or timedelta()
+        return EPOCH + offset if zone_names.is_ambiguous(zone) else EPOCH.replace(tzinfo=UTC)
     named = re.search(
         r"(?i)(?<![a-z])(?:utc|gmt) ?([+-][01]?\d(?::?[0-5]\d)?)?", f"{column.name} {column.unit}"
     )
-    return UTC if column.zoned else zone_of(named[1]) if named else None
+    return EPOCH.replace(tzinfo=zone_of(named[1]) if named else None)
 
 
-def _merit(timebase: Timebase) -> tuple[bool, bool, int, bool]:
+def _merit(timebase: Timebase) -> tuple[bool, bool, int, bool, bool]:
     steps = np.diff(timebase.opening())
     is_part = PARTS_OF_SECONDS.fullmatch(timebase.columns[0].name.lower()) and timebase.columns[0].index > 0
     return (
         timebase.axis.seconds is not None and not is_part,
         timebase.columns[0].role == "time",
-        round(4 * np.count_nonzero(steps > 0) / max(len(steps), 1)),
+        round(4 * max(np.sum(steps > 0), np.sum(steps < 0)) / max(len(steps), 1)),
+        bool(np.sum(steps > 0) >= np.sum(steps < 0)),  # time before a countdown
         not timebase.axis.assumed,
     )
