@@ -1,7 +1,7 @@
 """What can be heard of a recording's hits through its noise, beside the healthy ones."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -110,7 +110,7 @@ class HealthyHits(Stored):
             float(median(clipped[rows])),
         )
 
-    @property
+    @cached_property
     def floor_db(self) -> np.ndarray:
         return np.maximum(self.noise_db, self.usual_db.max() - _DYNAMIC_RANGE_DB) + _MARGIN_DB
 
@@ -127,16 +127,14 @@ class HealthyHits(Stored):
         bands = audible & (median(features[:, :-1] - noise) > _CLEAR_DB)
         for _ in range(2):
             levelled = noise - self._gains(features, bands)
-            floor = np.maximum(median(levelled) + _MARGIN_DB, self.floor_db)
+            heard_noise = median(levelled)
+            floor = np.maximum(heard_noise + _MARGIN_DB, self.floor_db)
             bands = self.usual_db > floor
-        # A band that was barely above the noise in the baseline is little loss.
-        worth = np.clip((self.usual_db - self.floor_db - _SWELL_DB) / _SWELL_DB, 0.01, 1) * audible
-        share = float(worth @ bands / max(worth.sum(), 1e-9))
-        heard_noise = median(levelled)
+        share = float(self._worth @ bands)
+        tones_clear = (self.usual_db > floor + _MARGIN_DB)[self._tones]
         reach = heard_noise + _MARGIN_DB + _SWELL_DB
-        touched = (heard_noise > self.noise_db + _MARGIN_DB) & (
-            reach > np.maximum(self.usual_db, self.floor_db)
-        )
+        touched = reach > np.maximum(self.usual_db, self.floor_db)
+        touched &= heard_noise > self.noise_db + _MARGIN_DB
         is_noisier = bool(touched.mean() > (0 if thorough else _FEW_BANDS))
         features = self.levelled(features, floor)
         if not is_noisier:
@@ -153,7 +151,7 @@ class HealthyHits(Stored):
             is_noisier=is_noisier,
             is_patched=not is_noisier and bool(touched.any()),
             is_cut_off=not hits.whole.any(),
-            rings_clear=self._rings_clear(floor),
+            rings_clear=bool(len(tones_clear) and tones_clear.all()),
             share=share,
             clipped=clipped,
             extra_clipped=clipped - self.clipped,
@@ -188,17 +186,29 @@ class HealthyHits(Stored):
         count = int(np.argmin(np.where(audible, unheard_of & filtered, lost > _MARGIN_DB)[::-1]))
         return count if audible[len(levels) - count :].sum() > 1 else 0
 
-    def _rings_clear(self, floor_db: np.ndarray) -> bool:
-        """Between such tones lie only their skirts, which tell nothing more."""
+    @cached_property
+    def _worth(self) -> np.ndarray:
+        """Each band's share of what can be heard. One that was barely above the noise is little loss."""
+        above = self.usual_db - self.floor_db
+        worth = np.clip((above - _SWELL_DB) / _SWELL_DB, 0.01, 1) * (above > 0)
+        return worth / max(worth.sum(), 1e-9)
+
+    @cached_property
+    def _tones(self) -> np.ndarray:
+        """Flags the resonances if they hold most of the energy, so that only their skirts lie between."""
         peaks = (prominence(self.usual_db) > _PEAK_DB) & (self.usual_db > self.floor_db + _SWELL_DB)
         energy = _power(self.usual_db) * np.gradient(self.centres_hz)
-        is_tonal = energy[peaks].sum() > _PEAKS_SHARE * energy.sum()
-        return bool(is_tonal and np.all(self.usual_db[peaks] > floor_db[peaks] + _MARGIN_DB))
+        return peaks & (energy[peaks].sum() > _PEAKS_SHARE * energy.sum())
+
+    @cached_property
+    def _slope(self) -> np.ndarray:
+        """(bands, bands): takes levels to their slope against the logarithm of frequency."""
+        return np.gradient(np.eye(len(self.centres_hz)), np.log(self.centres_hz), axis=1)
 
     def _retuned(self, features: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
         """Undoes a small shift of all frequencies together, which is the weather's doing."""
         levels = np.maximum(features[:, :-1], floor_db)
-        slopes = np.gradient(levels, np.log(self.centres_hz), axis=1) * (self.usual_db > floor_db)
+        slopes = levels @ self._slope * (self.usual_db > floor_db)
         slope = slopes.mean(axis=0) / self.spread_db
         change = (levels.mean(axis=0) - np.maximum(self.usual_db, floor_db)) / self.spread_db
         shift = np.clip(change @ slope / (slope @ slope + 1e-9), -_WEATHER_SHIFT, _WEATHER_SHIFT)
