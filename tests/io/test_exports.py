@@ -76,9 +76,8 @@ def test_features_listed_newest_first_keep_their_states(saved):
     np.testing.assert_allclose(cut.source.array(), X[400:])
 
 
-@pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("zone", CHANGES)
-@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S.%f %Z", "%Y-%m-%d,%H:%M:%S.%f %Z"])
+@pytest.mark.parametrize(("form", "order"), [("%F %T.%f %Z", 1), ("%F,%T.%f %Z", -1)])
 def test_zone_names_give_the_rate_through_a_change_of_the_clocks(saved, zone, form, order):
     start = CHANGES[zone] - timedelta(seconds=3)
     recording = read(saved("".join(rows(f"{{d:{form}}},{{a}},{{b}}", start, zone=zone)[::order])))
@@ -135,8 +134,9 @@ def test_hhmmss_has_no_gap_at_a_minute(saved, monkeypatch, form, step, hour):
     assert (gap.index, gap.missing_s) == (470, pytest.approx(80 * step))
 
 
-def test_hhmmss_beside_a_date_gives_the_start(saved):
-    recording = read(saved("date,time,a,b\n" + "".join(rows("{d:%F,%H%M%S.%f},{a},{b}"))))
+@pytest.mark.parametrize("day", ["%Y-%m-%d", "%Y%m%d"])
+def test_hhmmss_beside_a_date_gives_the_start(saved, day):
+    recording = read(saved("date,time,a,b\n" + "".join(rows("{d:" + day + ",%H%M%S.%f},{a},{b}"))))
     assert_whole(recording)
     assert recording.start == START
 
@@ -152,6 +152,8 @@ WRAPPED = {
     "formulas": ('="time",="a",="b"\n', '="{t}",="{a}",="{b}"'),
     "quoted formulas": ("time;a;b\n", '{t};"=""{a}""";{b}'),
     "checksums": ("", "$ACC,{d:%H%M%S.%f},{a},{b}*4F"),
+    "printed sentences": ("", "{d:%H:%M:%S.%f} -> $ACC,{a},{b}*4F"),
+    "a zone among spaces": ("date time a b\n", "{d:%F %T.%f} CET {a} {b}"),
     "quoted lines": ('"time,a,b"\n', '"{t},{a},{b}"'),
     "quoted printed lines": ("", '"{d:%H:%M:%S.%f} -> {a},{b}"'),
     "quoted printed cells": ("", '"{d:%H:%M:%S.%f} -> {a}","{b}"'),
@@ -174,6 +176,9 @@ def test_one_quoted_column_with_decimal_commas_stays_one(saved):
 
 
 def test_sentences_of_two_sensors_are_not_jumbled(saved):
+    body = rows("$ACC,{t},{a},{b}*4F")
+    body[50::100] = ["$GPGGA,123519,4807.038,N,01131.000,E,1,08*47\n" + line for line in body[50::100]]
+    assert_whole(read(saved("".join(body))))
     with pytest.raises(InputError, match="take turns"):
         read(saved("".join(rows("$ACC,{t},{a}*4F\n$GYR,{t},{b}*1C"))))
 

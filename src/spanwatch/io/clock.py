@@ -125,7 +125,7 @@ class Clock:
         """Missing stamps are interpolated, and the last of the batch before is carried over."""
         offset, self._count = self._count, self._count + len(times)
         with np.errstate(all="ignore"):
-            if self._is_packed is None:
+            if self._is_packed is None and len(times):
                 self._look_for_minutes(times)
             times = _unpacked(times) if self._is_packed else times
         known = np.isfinite(times)
@@ -151,6 +151,8 @@ class Clock:
             self._is_packed = False
             return
         times = np.concatenate([self._last[1:], times]) if self._last else times
+        if times[0] // 100 == times[-1] // 100:
+            return
         leaps = np.flatnonzero(abs(np.diff(times)) > 40)
         steps = (_unpacked(times[leaps + 1]) - _unpacked(times[leaps])) % 86400
         if (steps < 1.01).any() and abs(np.nanmedian(np.diff(times))) < 1.01:

@@ -29,6 +29,7 @@ _DATE_TIME = re.compile(
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:[\d.:+Z-]+)?|\d{8}[T_ ]\d{4}[\d.+Z-]*")
 COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)(?:\.(\d+)|(\d{3}))?")
+YYYYMMDD = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 HHMMSS = re.compile(r"([01]\d|2[0-3])([0-5]\d)([0-5]\d(?:[.,]\d+)?)")
 _TIME_OF_DAY = re.compile(rf"(?:\d+ days?,? )?{_CLOCK}\s*(?P<name>{NAME})?", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(?i)([a-z]{3} [a-z]{3}) +(\d\d?) (\d\d:.{5,22}) (\d{4})")  # as `date` prints it
@@ -100,8 +101,8 @@ def format_of(text: str, *, day_first: bool) -> str:
     """The strftime format, in Polars' dialect, that a date or a time of day seems to be written in."""
     if found := COMPACT.fullmatch(text):
         return "%Y%m%d%H%M%S" + ("%3f" if found[4] else "%.f")
-    if HHMMSS.fullmatch(text):
-        return "%H%M%S%.f"
+    if HHMMSS.fullmatch(text) or YYYYMMDD.fullmatch(text):
+        return "%Y%m%d" if YYYYMMDD.fullmatch(text) else "%H%M%S%.f"
     found = _DATE_TIME.fullmatch(text) or _TIME_OF_DAY.fullmatch(text)
     if not found:
         return "%+"

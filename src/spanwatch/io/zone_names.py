@@ -4,11 +4,11 @@ from datetime import timedelta, timezone, tzinfo
 
 NAME = r"(?-i:[A-Z]{2,3}T|UTC|MES?Z|MSK|WIB)"
 
-_HOURS = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
+_HOURS: dict[str, float] = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2}
 _HOURS |= {"MET": 1, "MEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "WAT": 1, "CAT": 2, "SAST": 2, "EAT": 3}
 _HOURS |= {"PKT": 5, "WIB": 7, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AWST": 8, "ACST": 9.5, "ACDT": 10.5}
 _HOURS |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "HST": -10, "AKST": -9, "AKDT": -8, "PDT": -7}
-_HOURS |= {"MST": -7, "MDT": -6, "EST": -5, "EDT": -4}
+_HOURS |= {"MEZ": 1, "MESZ": 2, "MST": -7, "MDT": -6, "EST": -5, "EDT": -4}
 _STAND_INS = {"PST": -8, "IST": 1, "IDT": 2}  # an hour from PDT, from Ireland's GMT, and from each other
 
 

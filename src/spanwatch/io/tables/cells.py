@@ -6,7 +6,7 @@ import unicodedata
 from datetime import date, datetime, time, timedelta
 from typing import Any, Literal
 
-from spanwatch.io.times import EPOCH, HHMMSS, moment_of, time_of_day
+from spanwatch.io.times import EPOCH, HHMMSS, YYYYMMDD, moment_of, time_of_day
 
 Kind = Literal["number", "date", "clock", "text", "empty"]
 VALUES = ("number", "date", "clock")
@@ -105,6 +105,8 @@ def seconds(cell: Any, day_first: bool | None) -> float | None:
         return cell.total_seconds()
     if isinstance(cell, str) and (found_seconds := time_of_day(cell)) is not None:
         return found_seconds
+    if YYYYMMDD.fullmatch(text_of(cell)):
+        return seconds(text_of(cell) + "000000", day_first)
     if packed := HHMMSS.fullmatch(text_of(cell)):
         return time_of_day(":".join(packed.groups()))
     return math.nan if kind_of(cell) == "empty" else None

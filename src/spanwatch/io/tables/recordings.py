@@ -226,8 +226,8 @@ def _read(table: Table, channels: list[Column], base: Timebase | None, clock: Cl
             found.count(chunk)
             if base:
                 times = base.times(chunk.values)
-                found.rises += np.count_nonzero(times[1:] > times[:-1])
-                found.falls += np.count_nonzero(times[1:] < times[:-1])
+                found.rises += int(np.count_nonzero(times[1:] > times[:-1]))
+                found.falls += int(np.count_nonzero(times[1:] < times[:-1]))
                 if clock:
                     clock.add(times)
                 else:

@@ -18,7 +18,7 @@ from spanwatch.io.tables.columns import Column, Role, parse_rows
 from spanwatch.io.tables.layout import Layout
 from spanwatch.io.tables.split_time import PARTS_OF_SECONDS, with_time_parts
 from spanwatch.io.tables.suffixes import bare, suffixes_of
-from spanwatch.io.times import COMPACT, HHMMSS, is_day_first, zone_in
+from spanwatch.io.times import COMPACT, HHMMSS, YYYYMMDD, is_day_first, zone_in
 from spanwatch.io.units import is_temperature, is_unit, size_in, split_unit, words
 
 _COUNTER = re.compile(
@@ -52,7 +52,7 @@ def columns_of(name: str, layout: Layout) -> tuple[Column, ...]:
     if len(headings) == width - 1 and kinds[-1] == "number" and _row_names(layout, kinds[0]):
         headings = ["", *headings]  # R gives its row names no heading
     columns = [_headed(index, kind, headings, layout) for index, kind in enumerate(kinds)]
-    columns = _with_decimals(_with_packed_clock(columns, cells), cells)
+    columns = _with_decimals(_with_packed_times(columns, cells), cells)
     if cells != typed:
         columns = _with_suffixes(columns, layout)
     columns = [_with_clock(column, own, layout) for column, own in zip(columns, cells, strict=True)]
@@ -68,19 +68,17 @@ def _headed(index: int, kind: Kind, headings: list[str], layout: Layout) -> Colu
     return Column(index, label, _unbracketed("".join(layout.units[index : index + 1])) or unit, kind)
 
 
-def _with_packed_clock(columns: list[Column], cells: list[list[Any]]) -> list[Column]:
-    """Beside a date, 130509.25 is its time of day. Alone, it is left to the `Clock` to tell from seconds."""
-    if not any(c.kind == "date" and len(text_of(cells[c.index][0])) <= 11 for c in columns):
-        return columns
-    return [
-        replace(c, kind="clock")
-        if c.kind == "number"
-        and is_time_name(c.name)
-        and not size_in(c.unit, "time")
-        and all(HHMMSS.fullmatch(text_of(cell)) for cell in cells[c.index])
-        else c
-        for c in columns
-    ]
+def _with_packed_times(columns: list[Column], cells: list[list[Any]]) -> list[Column]:
+    """20240314 is a date, and beside one 130509.25 is a time. Alone, the `Clock` tells it from seconds."""
+
+    def as_kind(column: Column, kind: Kind, form: re.Pattern[str]) -> Column:
+        may_be = column.kind == "number" and is_time_name(column.name) and not size_in(column.unit, "time")
+        fits = may_be and all(isinstance(c, str) and form.fullmatch(c.strip()) for c in cells[column.index])
+        return replace(column, kind=kind) if fits else column
+
+    columns = [as_kind(c, "date", YYYYMMDD) if {"date", "datum"} & {*words(c.name)} else c for c in columns]
+    has_days = any(c.kind == "date" and len(text_of(cells[c.index][0])) <= 11 for c in columns)
+    return [as_kind(column, "clock", HHMMSS) for column in columns] if has_days else columns
 
 
 def _with_decimals(columns: list[Column], cells: list[list[Any]]) -> list[Column]:

@@ -1,16 +1,19 @@
 """What is wrapped around the cells or lines of some text files, and is no part of their values."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
 from spanwatch.io.tables.cells import kind_of
 from spanwatch.io.tables.layout import spread
 from spanwatch.io.tables.suffixes import bare
+from spanwatch.io.zone_names import NAME
 
 _FORMULA = re.compile(r'=(?<![^,;\t|\n]=)("[^"\n]*")|"(?<![^,;\t|\n]")="("[^"\n]*")""')
 _CHECKSUM = re.compile(r"(?m)\*[0-9A-Fa-f]{1,2}(?=[ \r]*$)")
 _QUOTED_LINE = re.compile(r'(?m)^"((?:[^"\n]++|"")*+)"(?=\r*$)')
+_LOOSE_ZONE = re.compile(rf"(:\d\d(?:[.,]\d+)?) ({NAME})(?= +[+-]?\d)")  # a column, where spaces part them
 _PRINTED_CELL = re.compile(r'"\[?[-/.\d T]*\d:\d\d:[\d.:]+(\]| -?>)')
 
 
@@ -32,7 +35,18 @@ def unwrappers(lines: list[str]) -> list[Callable[[str], str]]:
     add_if_usual(_is_quoted_row, partial(_QUOTED_LINE.sub, lambda line: line[1].replace('""', '"')))
     add_if_usual(_PRINTED_CELL.match, lambda text: text.replace('"', ""))
     add_if_usual(_CHECKSUM.search, partial(_CHECKSUM.sub, ""))
+    if steps and (names := Counter(re.findall(r"\$\w+,", "".join(lines[:200])))):
+        ((name, count),) = names.most_common(1)
+        if 6 * count > 5 * names.total():  # else sensors take turns, and that is refused
+            steps.append(partial(_only_sentence, re.escape(name)))
+    if not re.search(r"(?i)zone|\btz\b", "".join(lines[:9])[:2000]):
+        add_if_usual(_LOOSE_ZONE.search, partial(_LOOSE_ZONE.sub, r"\1\2"))
     return steps + [without_formulas] * any('="' in line and _FORMULA.search(line) for line in sample)
+
+
+def _only_sentence(name: str, text: str) -> str:
+    """Rare NMEA sentences, as of position, become comments. After a monitor's stamp, the name goes too."""
+    return re.sub(rf"(?<=[>\]] ){name}", "", re.sub(rf"(?!{name})\$\w+,.*", "#", text))
 
 
 def _is_quoted_row(line: str) -> bool:
