@@ -32,9 +32,10 @@ def vibration(samples):
     return spanwatch.Recording.from_array(samples, RATE_HZ, channels=CHANNELS)
 
 
-def unplugged(seed):
+def unplugged(seed, column=2, start=0):
     samples = frame_samples(seed)
-    samples[:, 2] = samples[:, 2].std() * np.random.default_rng(0).standard_normal(len(samples))
+    lost = samples[start:, column]
+    lost[:] = lost.std() * np.random.default_rng(0).standard_normal(len(lost))
     return vibration(samples)
 
 
@@ -50,9 +51,10 @@ def test_spoilt_hits_are_inconclusive(recipe):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_an_unplugged_sensor_is_named_and_inconclusive(recipe):
     model = spanwatch.fit([frame(seed) for seed in range(10)], jobs=1, **RECIPES[recipe])
-    sound, broken = model.check([frame(100), unplugged(100)], jobs=1)
+    sound, broken, later = model.check([frame(100), unplugged(100), unplugged(50, 1, 3000)], jobs=1)
     assert sound.verdict == "healthy"
     assert (broken.verdict, broken.faults) == ("inconclusive", (Fault("C", "unplugged"),))
+    assert (later.verdict, later.faults) == ("inconclusive", (Fault("B", "unplugged"),))
 
 
 def test_a_trained_paper_model_names_no_state_from_an_unplugged_sensor():

@@ -203,7 +203,7 @@ class HealthyHits(Stored):
     @cached_property
     def _slope(self) -> np.ndarray:
         """(bands, bands): takes levels to their slope against the logarithm of frequency."""
-        return np.gradient(np.eye(len(self.centres_hz)), np.log(self.centres_hz), axis=1)
+        return np.asarray(np.gradient(np.eye(len(self.centres_hz)), np.log(self.centres_hz), axis=1))
 
     def _retuned(self, features: np.ndarray, floor_db: np.ndarray) -> np.ndarray:
         """Undoes a small shift of all frequencies together, which is the weather's doing."""

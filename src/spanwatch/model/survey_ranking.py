@@ -167,7 +167,7 @@ def _verdict(
 
 def _remarks(standing: _Standing | None) -> tuple[str, ...]:
     """Recordings that could not be judged, and faulty sensors."""
-    remarks = []
+    remarks: list[str] = []
     for recording, one in zip(standing.recordings, standing.assessments, strict=True) if standing else ():
         remarks += map(str, one.faults)
         if one.unjudged:

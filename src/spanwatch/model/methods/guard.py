@@ -11,6 +11,7 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.learn.hearing import HealthyHits
+from spanwatch.learn.sampling import evenly
 from spanwatch.model.description import Description
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Method, Scorer
@@ -18,12 +19,14 @@ from spanwatch.model.methods.auto_sound import AutoSound
 from spanwatch.model.methods.auto_sound_guard import can_be_cleared, drowned, hits_of, obstacle
 from spanwatch.results import Fault
 from spanwatch.segment.cut import FAULT_KINDS, Cut
-from spanwatch.segment.sensors import HUMMING, UNPLUGGED
+from spanwatch.segment.sensors import HUMMING, SPIKING, UNPLUGGED
 from spanwatch.stored import Stored
+from spanwatch.wording import listed
 
 _DEFAULT_FEATURES = "default_features"
 # Of the faults that show only beside a baseline. A wrong gain or a little more noise leaves a usable signal.
 _RUINOUS = (FAULT_KINDS[UNPLUGGED], FAULT_KINDS[HUMMING])
+_WINDOWS_TRIED = 24
 _NEEDS_ALL = "and this method needs every channel; check the sensors."
 
 
@@ -74,11 +77,11 @@ class Guard(Stored):
             why = obstacle(self.hits, hearing) or (None if can_be_cleared(hearing) else drowned(hearing))
             return replace(screening, unjudged=why)
         if self.vibration:
-            seen = self.vibration.assess(_as_default(description).take(screening.usable))
-            if faults := tuple(fault for fault in seen.faults if fault.kind in _RUINOUS):
+            faults, doubt = _ruinous(self.vibration, _as_default(description).take(screening.usable))
+            if faults:
                 why = f"In this recording {_named(faults)}, {_NEEDS_ALL}"
                 return Screening(screening.usable, tuple(dict.fromkeys(screening.faults + faults)), (), why)
-            return replace(screening, unjudged=seen.doubt)
+            return replace(screening, unjudged=doubt)
         return screening
 
 
@@ -107,6 +110,17 @@ def _as_default(description: Description) -> Description:
     return description.with_features(description.arrays.get(_DEFAULT_FEATURES, description.features))
 
 
+def _ruinous(scorer: Scorer, description: Description) -> tuple[tuple[Fault, ...], str | None]:
+    """The faults that leave a channel no use, and why the vibration is too faint, if it is."""
+    whole = scorer.assess(description)
+    faults = list(whole.faults)
+    if any(fault.kind == FAULT_KINDS[SPIKING] for fault in faults):
+        # On the whole, a sensor that is unplugged for part of the time looks merely noisy.
+        for row in evenly(len(description), _WINDOWS_TRIED):
+            faults += scorer.assess(description.take(slice(row, row + 1))).faults
+    return tuple(fault for fault in dict.fromkeys(faults) if fault.kind in _RUINOUS), whole.doubt
+
+
 def _by_segment(description: Description, channels: Sequence[str]) -> Screening:
     usable = usable_rows(description)
     if usable.all():
@@ -128,4 +142,4 @@ def _by_segment(description: Description, channels: Sequence[str]) -> Screening:
 
 
 def _named(faults: Sequence[Fault]) -> str:
-    return " and ".join(f"{fault.channel} is {fault.kind}" for fault in faults)
+    return listed([f"{fault.channel} is {fault.kind}" for fault in faults], most=4)
