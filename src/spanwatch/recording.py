@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from spanwatch.errors import InputError
+from spanwatch.wording import folded
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,8 @@ def find_channel(name: str, channels: Sequence[str]) -> int | None:
     """The position of `name`, exactly or else ignoring case and spacing; None if absent or ambiguous."""
     if name in channels:
         return channels.index(name)
-    wanted = name.casefold().split()
-    found = [column for column, channel in enumerate(channels) if channel.casefold().split() == wanted]
+    wanted = folded(name)
+    found = [column for column, channel in enumerate(channels) if folded(channel) == wanted]
     return found[0] if len(found) == 1 else None
 
 

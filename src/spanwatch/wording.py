@@ -1,5 +1,6 @@
-"""Numbers and lists as messages and reports write them."""
+"""Numbers, names and lists as messages and reports write them."""
 
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -14,6 +15,11 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[str], *, most: int = 12) -> str:
     """The first few names, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def folded(name: str) -> str:
+    """A name without the case, spacing and encoding of accents in which people's spellings of it differ."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def rounded(value: float, digits: int) -> str:

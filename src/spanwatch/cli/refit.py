@@ -39,6 +39,6 @@ def run(args: argparse.Namespace) -> int:
         printing.say(
             f"Of those added, {growth.called_damaged:,} had been called damaged; their like now pass."
         )
-    if any(each.structure == structure.name and each.status == "alarm" for each in read_status(site)):
+    if read_status(site, structure.name)[0].status == "alarm":
         printing.say("Its alarm is still on; `spanwatch reset` ends it.")
     return 0

@@ -75,7 +75,7 @@ def learn_baseline(
     if names:
         baselines.append(kept)
         folds.append(Folds.learn(kept, learners[1]))
-        held_out.append([folds[1].held_out(one) for one in kept])
+        held_out.append(folds[1].all_held_out(kept))
 
     if further:
         # The sample has shown enough of how shorter recordings score.

@@ -8,6 +8,7 @@ import numpy as np
 from spanwatch import parallel
 from spanwatch.errors import InputError
 from spanwatch.learn.calibration import Tail, TailsByLength, fit_tail, numbered
+from spanwatch.learn.sampling import evenly
 from spanwatch.modal.observation import total
 from spanwatch.model.description import Description
 from spanwatch.model.detector import Conditioning, Judge
@@ -21,6 +22,7 @@ BLOCKS = 12
 _FOLDS = 10
 _FOLDS_FOR_MANY_SEGMENTS = 6
 _MANY_SEGMENTS = 3000
+_MOST_SHORTENED = 120
 _TIED = 1e-9
 _FEWEST_BESIDE_STATES = 6
 _FEWEST_DAYS = 8
@@ -134,6 +136,11 @@ class Folds(Stored):
         usual = int(np.median([len(description) for description in baseline]))
         shorter = [4**power for power in range(12) if 1.5 * 4**power <= usual]
         return cls(judges, fold_of, (*shorter, usual), stretches=3 if len(baseline) < 60 else 1)
+
+    def all_held_out(self, baseline: Sequence[Description]) -> list[HeldOut]:
+        """An even sample shows well enough how shorter recordings score."""
+        sample, whole_only = set(evenly(len(baseline), _MOST_SHORTENED)), replace(self, stretches=0)
+        return [(self if k in sample else whole_only).held_out(one) for k, one in enumerate(baseline)]
 
     def held_out(self, description: Description, fold: int = 0) -> HeldOut:
         """`fold` serves for a group that no judge saw."""

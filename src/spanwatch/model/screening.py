@@ -91,7 +91,7 @@ def _passes(baseline: Sequence[Description], odd: dict[str, str], unit: str) -> 
 
 def _cross_fitted(baseline: Sequence[Description], learner: Learner) -> Screened:
     folds = Folds.learn(baseline, learner)
-    return Screened(list(baseline), folds, [folds.held_out(description) for description in baseline], {}, {})
+    return Screened(list(baseline), folds, folds.all_held_out(baseline), {}, {})
 
 
 def _without(baseline: Sequence[Description], files: set[str] | dict[str, str]) -> list[Description]:

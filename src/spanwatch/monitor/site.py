@@ -20,6 +20,7 @@ from pydantic import (
 
 from spanwatch.errors import SettingError, SpanwatchError
 from spanwatch.io import name_pattern, read_toml, zone_of
+from spanwatch.wording import folded
 
 
 def _beside_site(text: Any, info: ValidationInfo) -> Path:
@@ -90,7 +91,7 @@ class Site(_Table):
         if name is None and len(self.structure) == 1:
             return self.structure[0]
         for structure in self.structure:
-            if name is not None and _folded(structure.name) == _folded(name):
+            if name is not None and folded(structure.name) == folded(name):
                 return structure
         names = ", ".join(repr(structure.name) for structure in self.structure)
         problem = "The site has several structures" if name is None else f"The site has no structure {name!r}"
@@ -114,15 +115,11 @@ def read_site(path: str | os.PathLike[str]) -> Site:
         # A mistyped key also leaves the right one missing, and the typing is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise SettingError(f"{path}: {_explain(first, listed)}.") from None
-    names = [_folded(structure.name) for structure in site.structure]
+    names = [folded(structure.name) for structure in site.structure]
     for structure, name in zip(site.structure, names, strict=True):
         if names.count(name) > 1:
             raise SettingError(f"{path}: two structures have the name {structure.name!r}; give each its own.")
     return site
-
-
-def _folded(name: str) -> list[str]:
-    return name.casefold().split()
 
 
 def _explain(problem: Any, listed: list[dict[str, Any]]) -> str:
