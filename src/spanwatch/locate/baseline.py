@@ -17,6 +17,7 @@ _MOST_MODES = 8
 _HIGHER_MODES = 3  # above those that are used, so that their bands are not given to another
 _WORST_MISFIT = 0.06
 _LEAST_EXPLAINED = 0.5
+_CLOSE_MODES = 0.1  # in the log of frequency
 _TELLING_MODES = 3  # so many neither fit nor fail by chance
 _LEAST_INFLATION = 0.4  # however alike healthy recordings are: damage changes the load's tilt too
 _ODD_GAIN = 1.5
@@ -91,10 +92,13 @@ def fit_beam(
     doubts = len(parts) * covariances / np.minimum(inflations, 1)[:, None, None]
     offsets = shapes - templates[modes]
     misfits = np.linalg.norm(list(map(well_measured, offsets, doubts)), axis=1)
-    variances, axes = np.linalg.eigh(doubts)
-    beyond_doubt = np.abs(offsets[:, None] @ axes)[:, 0] - 2 * np.sqrt(np.abs(variances))
-    fitting = np.linalg.norm(beyond_doubt.clip(0), axis=1) < _WORST_MISFIT
-    _require_beam(model, whole, modes, fitting)
+    fitting = _fitting(offsets, doubts)
+    # Modes of nearly one frequency mix freely: that makes a shape useless, but says nothing against the beam.
+    apart = np.abs(np.log(frequencies_hz / frequencies_hz[modes, None]))[:, None]
+    mixing = templates.T * ((apart > 0) & (apart < _CLOSE_MODES)) @ templates
+    _require_beam(model, whole, modes, fitting | _fitting(offsets, doubts + mixing))
+    if not fitting.any():
+        raise UnexplainedError("its modes are too close in frequency to tell their shapes apart")
 
     modes, steps = modes[fitting], _SPRING_LOGS[:, None] * np.eye(len(model.springs))[:, None]
     return BeamBaseline(
@@ -126,6 +130,13 @@ def odd_gains(gains: np.ndarray) -> np.ndarray:
 def well_measured(change: np.ndarray, covariance: np.ndarray, *, within: float = 0.03) -> np.ndarray:
     """`change` without its parts that are more uncertain than `within`."""
     return within**2 * np.linalg.solve(covariance + within**2 * np.eye(len(change)), change)
+
+
+def _fitting(offsets: np.ndarray, doubts: np.ndarray) -> np.ndarray:
+    """Which of (modes, sensors) of offsets from the model are small, beyond twice their own errors."""
+    variances, axes = np.linalg.eigh(doubts)
+    beyond_doubt = np.abs(offsets[:, None] @ axes)[:, 0] - 2 * np.sqrt(np.abs(variances))
+    return np.linalg.norm(beyond_doubt.clip(0), axis=1) < _WORST_MISFIT
 
 
 def _likest(model: IntactBeam, templates: np.ndarray) -> np.ndarray:
