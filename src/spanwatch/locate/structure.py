@@ -11,7 +11,7 @@ from spanwatch import io
 from spanwatch.errors import InputError
 from spanwatch.mechanics.layout import SensedSpans
 from spanwatch.stored import Stored
-from spanwatch.wording import listed
+from spanwatch.wording import folded, listed
 
 FEWEST_SENSORS = 4  # a shape has no scale, and a cut has a place and a size: fewer leave nothing to check
 MOST_SPANS = 8
@@ -38,10 +38,10 @@ class Structure(SensedSpans, Stored):
 
     def for_channels(self, channels: Sequence[str]) -> "Structure":
         """This structure with its sensors spelt and ordered as `channels`, which may hold others."""
-        by_folded = {_folded(channel): channel for channel in channels}
+        by_folded = {folded(channel): channel for channel in channels}
         placed: dict[str, float] = {}
         for name, position_m in self.sensors.items():
-            channel = name if name in channels else by_folded.get(_folded(name))
+            channel = name if name in channels else by_folded.get(folded(name))
             if channel is None:
                 raise InputError(
                     f"sensors.{name} in the structure file is no channel of the recordings; "
@@ -161,7 +161,3 @@ def _check_length(key: str, metres: float, most_m: float, reason: str) -> None:
 def _in_metres(value: float, most_m: float) -> str:
     looks_like_millimetres = 3 * most_m <= value <= 1000 * most_m
     return f" ({value:g} mm is {value / 1000:g})" if looks_like_millimetres else ""
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
