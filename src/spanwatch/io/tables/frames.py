@@ -16,6 +16,8 @@ from spanwatch.io.tables.suffixes import EXPONENTS
 from spanwatch.io.tables.table import Table
 from spanwatch.io.times import format_of, named_offset_s
 
+_USUAL_ROW_GROUP = 2**17
+
 
 class FrameTable(Table):
     is_parsed = False
@@ -39,7 +41,9 @@ class FrameTable(Table):
         total = scan(source).select(pl.len()).collect().item() if isinstance(source, Path) else source.height
         if isinstance(source, Path):
             limits.require_plausible(self.name, 8 * total * len(self.columns), source.stat().st_size)
-        count = block_rows(len(self.columns))
+        # Any slice of a Parquet file decodes its whole row groups, so a wide one is taken in larger pieces.
+        rows = block_rows(len(self.columns))
+        count = min(max(rows, _USUAL_ROW_GROUP), 4 * rows)
         return ((start, count) for start in range(0, total, count))
 
     def rows_in(self, piece: tuple[int, int]) -> Sequence[Row]:
