@@ -27,6 +27,7 @@ _DEFAULT_FEATURES = "default_features"
 # Of the faults that show only beside a baseline. A wrong gain or a little more noise leaves a usable signal.
 _RUINOUS = (FAULT_KINDS[UNPLUGGED], FAULT_KINDS[HUMMING])
 _WINDOWS_TRIED = 24
+_PLAIN_SPREADS = 4
 _NEEDS_ALL = "and this method needs every channel; check the sensors."
 
 
@@ -77,11 +78,7 @@ class Guard(Stored):
             why = obstacle(self.hits, hearing) or (None if can_be_cleared(hearing) else drowned(hearing))
             return replace(screening, unjudged=why)
         if self.vibration:
-            faults, doubt = _ruinous(self.vibration, _as_default(description).take(screening.usable))
-            if faults:
-                why = f"In this recording {_named(faults)}, {_NEEDS_ALL}"
-                return Screening(screening.usable, tuple(dict.fromkeys(screening.faults + faults)), (), why)
-            return replace(screening, unjudged=doubt)
+            return _beside_vibration(screening, self.vibration, _as_default(description))
         return screening
 
 
@@ -110,15 +107,22 @@ def _as_default(description: Description) -> Description:
     return description.with_features(description.arrays.get(_DEFAULT_FEATURES, description.features))
 
 
-def _ruinous(scorer: Scorer, description: Description) -> tuple[tuple[Fault, ...], str | None]:
-    """The faults that leave a channel no use, and why the vibration is too faint, if it is."""
+def _beside_vibration(screening: Screening, scorer: Scorer, description: Description) -> Screening:
+    """`screening`, with what the default method's `scorer` finds amiss in the usable windows."""
+    description = description.take(screening.usable)
     whole = scorer.assess(description)
-    faults = list(whole.faults)
-    if any(fault.kind == FAULT_KINDS[SPIKING] for fault in faults):
+    found = list(whole.faults)
+    if any(fault.kind == FAULT_KINDS[SPIKING] for fault in found):
         # On the whole, a sensor that is unplugged for part of the time looks merely noisy.
         for row in evenly(len(description), _WINDOWS_TRIED):
-            faults += scorer.assess(description.take(slice(row, row + 1))).faults
-    return tuple(fault for fault in dict.fromkeys(faults) if fault.kind in _RUINOUS), whole.doubt
+            found += scorer.assess(description.take(slice(row, row + 1))).faults
+    if faults := tuple(fault for fault in dict.fromkeys(found) if fault.kind in _RUINOUS):
+        why = f"In this recording {_named(faults)}, {_NEEDS_ALL}"
+        return Screening(screening.usable, screening.faults + faults, unjudged=why)
+    centre, spread = scorer.least_tail() or (np.inf, 0.0)
+    if whole.score > centre + _PLAIN_SPREADS * spread:  # A change shows through whatever hinders.
+        return replace(screening, doubt=screening.doubt or whole.doubt)
+    return replace(screening, unjudged=whole.doubt)
 
 
 def _by_segment(description: Description, channels: Sequence[str]) -> Screening:
