@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import time
 from functools import partial
 
@@ -17,6 +19,26 @@ def test_answers_keep_their_order_across_processes():
     )
     assert [number for number, _ in answers] == list(range(40))
     assert len({process for _, process in answers}) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.parametrize(
+    ("before", "inherited"), [("", "True"), ("import polars; polars.read_csv(b'a')", "False")]
+)
+def test_workers_are_forked_only_from_a_process_of_one_thread(before, inherited):
+    program = f"""
+import os, sys, time
+from spanwatch import parallel
+parallel.spare_blas_threads()
+{before}
+sys.mark = True
+look = lambda _: (time.sleep(0.01), os.getpid(), hasattr(sys, "mark"))[1:]
+seen = dict(parallel.map(look, range(30), jobs=3))
+del seen[os.getpid()]
+print(*set(seen.values()))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    assert (done.stdout.strip(), done.stderr) == (inherited, "")
 
 
 def test_quick_work_starts_no_worker():

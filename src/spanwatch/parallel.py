@@ -6,8 +6,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from spanwatch.errors import SettingError, SpanwatchError
@@ -20,7 +22,7 @@ show_progress: ContextVar[bool] = ContextVar("show_progress", default=False)
 
 _WORTH_WORKERS_S = 0.7  # a worker takes about half of this to start
 _TIMED_S = 0.03
-_CHUNK_S = 0.04
+_CHUNK_S = 0.08
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
@@ -52,6 +54,11 @@ def require_jobs(jobs: int | None) -> None:
         raise SettingError(f"jobs is {jobs}; give 1 or more, or leave it out to use every core.")
 
 
+def spare_blas_threads() -> None:
+    """For a process whose work all goes through `map`. Before NumPy loads, it saves starting idle threads."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -81,8 +88,7 @@ def _on_cores(function: Callable[[Item], Answer], items: list[Item], jobs: int |
         each = spent / max(timed, 1)
         pays = spent > _TIMED_S and each * left > (_WORTH_WORKERS_S if timed else 10 * _WORTH_WORKERS_S)
         if processes > 1 and left > 1 and (pays or (jobs and timed > 0)):
-            size = max(1, min(int(_CHUNK_S / each), left // (4 * processes)))
-            yield from _with_workers(function, _chunks(items[done:], size), processes - 1)
+            yield from _with_workers(function, items[done:], processes - 1, each_s=each)
             return
         began = time.perf_counter()
         answers = _run(function, [item])
@@ -90,56 +96,99 @@ def _on_cores(function: Callable[[Item], Answer], items: list[Item], jobs: int |
         yield from answers
 
 
-def _chunks(items: list[Item], size: int) -> list[list[Item]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
-
-
 def _with_workers(
-    function: Callable[[Item], Answer], chunks: list[list[Item]], workers: int
+    function: Callable[[Item], Answer], items: list[Item], workers: int, *, each_s: float
 ) -> Iterator[Answer]:
-    """This process works too, which hides the time that the workers take to start."""
+    """This process works too, which hides the time that the workers take to start.
+
+    The function, which may hold a large model, goes with each chunk until every worker has answered. As
+    an initialiser's argument it would block this process while each worker in turn imported its modules.
+    """
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, initializer=_prepare_worker, initargs=(function,), env=_ONE_THREAD)
-    waiting: deque[Future[list[Answer]]] = deque()
+    pool = ProcessPoolExecutor(workers, context=_forking(), initializer=_prepare_worker, env=_ONE_THREAD)
+    waiting: deque[tuple[list[Item], Future[Any] | list[Answer]]] = deque()
+    equipped: set[int] = set()
+
+    def oldest() -> list[Answer]:
+        chunk, work = waiting.popleft()
+        if isinstance(work, list):
+            return work
+        worker, answers = work.result()
+        if answers is None:  # the pool has replaced a worker
+            equipped.clear()
+            return _run(function, chunk)
+        equipped.add(worker)
+        return answers
+
     try:
-        for number, chunk in enumerate(chunks):
-            queued = sum(not future.done() for future in waiting)
-            if queued < min(2 * workers, (len(chunks) - number) * workers // (workers + 1)):
-                waiting.append(pool.submit(_run_prepared, chunk))
+        left = len(items)
+        while left:
+            size = max(1, min(int(_CHUNK_S / each_s), left // (4 * (workers + 1))))
+            chunk, queued = (
+                items[len(items) - left : len(items) - left + size],
+                sum(_is_pending(work) for _, work in waiting),
+            )
+            if queued < min(3 * workers, left * workers // (workers + 1)):
+                sent = function if len(equipped) < workers else None
+                waiting.append((chunk, pool.submit(_run_in_worker, sent, chunk)))
             else:
-                waiting.append(Future())
-                waiting[-1].set_result(_run(function, chunk))
-            while waiting and (waiting[0].done() or len(waiting) > 16 * (workers + 1)):
-                yield from waiting.popleft().result()
+                began = time.perf_counter()
+                waiting.append((chunk, _run(function, chunk)))
+                each_s = (each_s + (time.perf_counter() - began) / size) / 2
+            left -= size
+            while waiting and (not _is_pending(waiting[0][1]) or len(waiting) > 16 * (workers + 1)):
+                yield from oldest()
         while waiting:
-            yield from waiting.popleft().result()
+            yield from oldest()
     except BrokenExecutor:
         raise SpanwatchError("A worker process died, perhaps out of memory; try fewer --jobs.") from None
     finally:
         pool.shutdown(wait=True, kill_workers=True)
 
 
-_prepared: list[Callable[[Any], Any]] = []
+def _is_pending(work: object) -> bool:
+    return isinstance(work, Future) and not work.done()
 
 
-def _prepare_worker(function: Callable[[Any], Any]) -> None:
-    """Keeps the function, which may hold a large model, and ends the worker if its parent is killed."""
+def _forking() -> Any:
+    """A fork spares each worker its imports, but is safe only on Linux and from a process of one thread."""
+    import multiprocessing
+
+    with suppress(OSError):
+        if sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1:
+            return multiprocessing.get_context("fork")
+    return None
+
+
+def _prepare_worker() -> None:
+    """Ends the worker if its parent is killed, and leaves an interrupt to the parent."""
     import signal
     import threading
+
+    from loky import process_executor
 
     def follow(parent: int) -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
+    # Loky would replace a worker that grows, by a fork from a parent that has threads by then.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    os.environ.update(_ONE_THREAD)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, args=(os.getppid(),), daemon=True).start()
-    _prepared.append(function)
 
 
-def _run_prepared(chunk: Sequence[Any]) -> list[Any]:
-    return _run(_prepared[0], chunk)
+_kept: list[Callable[[Any], Any]] = []
+
+
+def _run_in_worker(
+    function: Callable[[Any], Any] | None, chunk: Sequence[Any]
+) -> tuple[int, list[Any] | None]:
+    if function is not None and not _kept:
+        _kept.append(function)
+    return os.getpid(), _run(_kept[0], chunk) if _kept else None
 
 
 def _on_cluster(function: Callable[[Item], Answer], items: list[Item], address: str) -> Iterator[Answer]:
@@ -157,8 +206,9 @@ def _on_cluster(function: Callable[[Item], Answer], items: list[Item], address: 
         threads = max(1, sum(client.nthreads().values()))
         shared = client.compute(delayed(function, traverse=False))
         waiting: deque[Any] = deque()
-        for chunk in _chunks(items, max(1, min(16, len(items) // (8 * threads)))):
-            waiting.append(client.submit(_run, shared, chunk, pure=False))
+        size = max(1, min(16, len(items) // (8 * threads)))
+        for start in range(0, len(items), size):
+            waiting.append(client.submit(_run, shared, items[start : start + size], pure=False))
             if len(waiting) > 4 * threads:
                 yield from waiting.popleft().result()
         while waiting:

@@ -26,6 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from dataclasses import replace
 
+    from spanwatch import parallel
+
+    parallel.spare_blas_threads()
     from spanwatch.model import load
 
     model, results = load(args.model), []
