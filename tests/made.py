@@ -9,7 +9,7 @@ CHANNELS = ("A", "B", "C", "D")
 RATE_HZ = 100.0
 
 
-def frame_samples(seed, *, seconds=60, weak_storey=None, loss=0.3, stiffness=1.0):
+def frame_samples(seed, *, seconds=60, weak_storey=None, loss=0.3, stiffness=1.0, damping=0.02):
     """Accelerations of a four-storey shear frame under white noise, from its exact frequency response."""
     draw = np.random.default_rng(seed)
     springs = np.full(4, 8000.0 * stiffness)
@@ -20,7 +20,7 @@ def frame_samples(seed, *, seconds=60, weak_storey=None, loss=0.3, stiffness=1.0
     count = round(seconds * RATE_HZ)
     omega = 2 * np.pi * np.fft.rfftfreq(count, 1 / RATE_HZ)[:, None]
     forces = np.fft.rfft(draw.standard_normal((count, 4)), axis=0) @ shapes
-    modal = -(omega**2) * forces / (squares - omega**2 + 0.04j * np.sqrt(squares) * omega)
+    modal = -(omega**2) * forces / (squares - omega**2 + 2j * damping * np.sqrt(squares) * omega)
     samples = np.fft.irfft(modal @ shapes.T, count, axis=0)
     return (samples + 0.02 * draw.standard_normal(samples.shape)) * draw.uniform(0.5, 2)
 

@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from spanwatch.learn.committee import fit_committee
 from spanwatch.learn.discriminant import fit_discriminant, fit_plain, fit_sharpness
-from spanwatch.learn.sampling import stratified_folds
 from spanwatch.learn.intervals import Bootstrap
+from spanwatch.learn.sampling import stratified_folds
 
 
 def test_distances_are_mahalanobis_distances_under_the_pooled_covariance():

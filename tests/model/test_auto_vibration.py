@@ -1,8 +1,10 @@
+import re
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
+from made import frame_samples
 
 import spanwatch
 from spanwatch.errors import InputError, SettingError
@@ -81,6 +83,22 @@ def test_a_loss_of_stiffness_everywhere_is_caught(model):
     result = judged(model, run(100, modulus_pa=0.75 * RIG.modulus_pa))
     assert result.verdict == "damaged"
     assert any("peaks fell" in reason for reason in result.reasons)
+
+
+@pytest.mark.parametrize("damping", [0.02, 0.002])
+@pytest.mark.parametrize("storeys", [slice(None), slice(1, 3)])
+def test_close_or_sharp_modes_that_all_fall_are_damage_by_the_root_of_the_stiffness(damping, storeys):
+    def frame(seed, stiffness=1.0):
+        return Recording.from_array(
+            frame_samples(seed, stiffness=stiffness, damping=damping)[:, storeys], 100
+        )
+
+    model = spanwatch.fit([frame(seed) for seed in range(20)], jobs=1)
+    for stiffness in (0.9, 0.7, 0.5):
+        result = model.check(frame(100, stiffness))[0]
+        assert (result.verdict, result.faults) == ("damaged", ())
+        fall = float(re.search(r"peaks fell by ([\d.]+)%", " ".join(result.reasons))[1])
+        assert fall == pytest.approx(100 * (1 - stiffness**0.5), abs=2)
 
 
 @pytest.mark.parametrize(("kind", "change"), FAULTS)

@@ -8,6 +8,7 @@ import numpy as np
 _PEAK_REACH = 0.2
 _LEAST_PROMINENCE = 4.0
 _LEAST_PEAK_SHARE = 1e-3
+_RIVAL_RISE, _RIVAL_SHARE = 2.0, 0.1  # of the trough before it, and of the peak
 
 
 def band_edges(low: int, high: int, *, count: int, narrowest: int) -> np.ndarray:
@@ -68,8 +69,15 @@ def peak_ranges(power: np.ndarray, low: int, high: int, *, most: int) -> list[tu
         strong = (left.sum() + right.sum()) > _LEAST_PEAK_SHARE * smooth.sum()
         if strong and smooth[place] >= max(left.max(), right.max()):
             prominence = smooth[place] / max(np.sqrt(left.min() * right.min()), 1e-30)
-            found.append((prominence, int(bins[place] - len(left)), int(bins[place] + len(right) + 1)))
+            below, above = (_own_reach(side, smooth[place]) for side in (left[::-1], right))
+            found.append((prominence, int(bins[place] - below), int(bins[place] + above + 1)))
     return sorted((a, b) for prominence, a, b in sorted(found)[-most:] if prominence > _LEAST_PROMINENCE)
+
+
+def _own_reach(flank: np.ndarray, peak: float) -> int:
+    """Up to the trough before any rival peak, which would pull the centroid the wrong way as both moved."""
+    rival = (flank > _RIVAL_RISE * np.minimum.accumulate(flank)) & (flank > _RIVAL_SHARE * peak)
+    return int(flank[: rival.argmax()].argmin()) + 1 if rival.any() else len(flank)
 
 
 def peak_centres(power: np.ndarray, ranges: Sequence[tuple[int, int]]) -> np.ndarray:

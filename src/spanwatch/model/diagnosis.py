@@ -90,14 +90,14 @@ def _verdict(
         return Verdict.DAMAGED if deviates else Verdict.INCONCLUSIVE, (*reasons, *evidence)
     sure = f" (probability {diagnosis.probability:.3f})" if diagnosis.probability is not None else ""
     named = (f"Its state is {diagnosis.state}{sure}.", *diagnosis.reasons)
+    if diagnosis.state == HEALTHY_STATE and baseline is None:
+        return Verdict.INCONCLUSIVE, (*named, "The model has too few healthy recordings to clear it.")
     if false_alarm is None:
         return Verdict.HEALTHY if diagnosis.state == HEALTHY_STATE else Verdict.DAMAGED, named
     if diagnosis.state == HEALTHY_STATE:
         if evidence:
             why = "Healthy is the nearest trained state, but the healthy baseline does not clear it."
             return Verdict.INCONCLUSIVE, (why, *evidence)
-        if baseline is None:
-            return Verdict.INCONCLUSIVE, (*named, "The model has too few healthy recordings to clear it.")
         if diagnosis.probability is not None and diagnosis.probability < _SURE_OF_HEALTH:
             return Verdict.INCONCLUSIVE, (
                 f"Healthy is the likeliest state{sure}, but only just; record it again.",

@@ -1,8 +1,8 @@
 """What a method must provide. `model.methods` holds one module for each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ class Assessment:
     `scores` has one for each segment, NaN where it cannot be scored, and `score` is the recording's. Both
     are on a scale where healthy ones are roughly normal, such as the logarithm of a distance. `unjudged`
     says why the recording must be inconclusive. `doubt` says why it may be called damaged but not healthy.
+    `explain` may stand in for the scorer's own, to spare it the work that is already done.
     """
 
     scores: np.ndarray
@@ -30,6 +31,7 @@ class Assessment:
     notes: tuple[str, ...] = ()
     unjudged: str | None = None
     doubt: str | None = None
+    explain: Callable[[], tuple[str, ...]] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

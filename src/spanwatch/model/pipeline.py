@@ -1,5 +1,6 @@
 """The one picklable function from a recording to its segments' features."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -175,9 +176,10 @@ class Describer:
     def _observe(self, cut: Cut, recording: Recording, done: int) -> Iterator[tuple[int, Observation]]:
         count, _, length = cut.samples.shape
         stretch = (done + np.arange(count)) * self.stretches * length // max(recording.samples, length)
-        numbers, firsts = np.unique(np.minimum(stretch, self.stretches - 1), return_index=True)
-        for number, spectra in zip(numbers, np.split(cut.spectra, firsts[1:]), strict=True):
-            yield int(number), observe(spectra, cut.rate_hz, length)
+        first = 0
+        for number, windows in Counter(np.minimum(stretch, self.stretches - 1).tolist()).items():
+            yield number, observe(cut.spectra[first : first + windows], cut.rate_hz, length)
+            first += windows
 
     def _refuse_extra_channels(self, recording: Recording) -> None:
         pipeline = self.pipeline

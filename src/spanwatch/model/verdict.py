@@ -1,6 +1,7 @@
 """From a baseline's scores to a verdict and its reasons."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -110,17 +111,18 @@ class Verdicts:
         threshold = own_limit if own_limit is not None else float(tail.threshold(self._rate))
         is_over = score > threshold if own_limit is not None else p_value <= self._rate
         over = f"{int(np.sum(codes == 1))} of {counted(int(scored.sum()), self.segment)} over the limit"
+        explain = (part is description and assessment.explain) or partial(scorer.explain, part)
         if is_over:
             how = f": {over}" if np.any(codes == 1) else f", with its {self.segment}s taken together"
             why = f"Unlike the healthy baseline{self._place(part, description)}{how}."
-            verdict, reasons = Verdict.DAMAGED, [why, *scorer.explain(part)]
+            verdict, reasons = Verdict.DAMAGED, [why, *explain()]
         elif own_limit is None and score > tail.usual and p_value <= 10 * self._rate:
             why = (
                 "It is further from the baseline than any healthy recording was, but the baseline is too "
                 f"small or too varied to call that damage at a false-alarm rate of {percent(self._rate)}; "
                 "record it again."
             )
-            verdict, reasons = Verdict.INCONCLUSIVE, [why, *scorer.explain(part)]
+            verdict, reasons = Verdict.INCONCLUSIVE, [why, *explain()]
         elif assessment.doubt:
             verdict, reasons = Verdict.INCONCLUSIVE, [assessment.doubt]
         else:

@@ -22,6 +22,7 @@ _MOST_PEAKS = 7
 _LARGEST_GROUP = 12
 _ABOVE_NOISE = 4.0
 _HEADROOM = 1.5
+_MOVED = (0.9, 1.5)  # a former frequency over the present one: damage lowers it further than frost raises it
 _MAINS_HZ = (50, 60, 100, 120, 150, 180, 250, 300)
 _NOTCH_GAIN = 0.01  # turned down, not off, so that no band is left empty
 _NOTCH = 4  # bins on each side of a mains line
@@ -45,11 +46,21 @@ class Bands(Stored):
         return band_spectra.subdivided(self.edges, PARTS)
 
     @cached_property
+    def fine_centres(self) -> np.ndarray:
+        return (self.fine_edges[1:] + self.fine_edges[:-1] - 1) / 2
+
+    @cached_property
     def groups(self) -> np.ndarray:
         """(groups, members): neighbouring channels whose cross-spectra are kept, in place of all pairs."""
         count = -(-self.channels // _LARGEST_GROUP)
         size = -(-self.channels // count)
         return np.linspace(0, self.channels - size, count).round().astype(int)[:, None] + np.arange(size)
+
+    def highest_origin(self, values: np.ndarray) -> np.ndarray:
+        """(..., bands): the highest of the `values` in the bands from which a sharp mode may have moved."""
+        low, high = np.array(self.edges[:-1]), np.array(self.edges[1:])
+        origins = (low <= _MOVED[1] * high[:, None]) & (high >= _MOVED[0] * low[:, None])
+        return np.where(origins, values[..., None, :], -np.inf).max(axis=-1)
 
     def label(self, first: int, last: int | None = None) -> str:
         """The frequencies of one band, or of a run of them."""

@@ -9,6 +9,7 @@ import numpy as np
 from spanwatch.dsp import median
 from spanwatch.features.band_spectra import hermitian
 from spanwatch.learn.principal_shapes import PrincipalShapes, diagonal, fit_principal_shapes
+from spanwatch.learn.rescaling import Rescaling
 from spanwatch.model.description import Description
 from spanwatch.model.methods.auto_vibration_bands import Bands
 from spanwatch.stored import Stored
@@ -130,6 +131,7 @@ class Changes(Stored):
     peaks: Scatter
     shift_variance: float
     traffic: Scatter
+    rescaling: Rescaling
     loud: np.ndarray
     quiet_db: float
 
@@ -137,7 +139,7 @@ class Changes(Stored):
     def learn(cls, sample: Stretches, bands: Bands, used: np.ndarray) -> Self:
         levels, peaks = sample.levels[..., used], Scatter.of(sample.peaks, pooled=False)
         noise = noise_share(levels.mean(axis=0))
-        shares = noise.mean(axis=1)
+        shares, shared = noise.mean(axis=1), _shared_spectrum(sample, used)
         loud = shares <= max(_LOUD_SHARE, shares.min())
         return cls(
             bands=bands,
@@ -149,7 +151,8 @@ class Changes(Stored):
             noise=noise,
             peaks=peaks,
             shift_variance=float(np.sum(_middle_shift(sample.peaks, peaks) ** 2) / max(len(sample) - 2, 1)),
-            traffic=Scatter.of(_shared_spectrum(sample, used)),
+            traffic=Scatter.of(shared),
+            rescaling=Rescaling.learn(shared, bands.fine_centres),
             loud=loud,
             quiet_db=float(np.quantile(_above_noise_db(levels, loud), 0.1)),
         )
@@ -204,7 +207,8 @@ class Changes(Stored):
     ) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) the middle shift of the peaks, as a fraction and in standard deviations.
 
-        A machine can move one peak, but only the structure moves them all alike.
+        A machine can move one peak, but only the structure moves them all alike. A great shift takes peaks
+        out of their ranges, and is read from the whole spectrum instead.
         """
         shifts = _middle_shift(seen.peaks, self.peaks)
         variance = self.shift_variance * shortness + _LEAST_LONE_SHIFT**2
@@ -212,7 +216,14 @@ class Changes(Stored):
             weights = 1 / (self.peaks.variance + _LEAST_SHIFT**2)
             discord = (seen.peaks - self.peaks.mean - shifts[:, None]) ** 2 @ weights / weights.sum()
             variance = self.shift_variance * shortness + _LEAST_SHIFT**2 + discord / len(weights)
-        return np.expm1(shifts), shifts / np.sqrt(variance)
+        sizes, factors = (
+            shifts / np.sqrt(variance),
+            self.rescaling.log_factors(_shared_spectrum(seen, self.used)),
+        )
+        if factors.any():
+            beyond = (factors - factors.clip(*self.rescaling.seen)) / _LEAST_LONE_SHIFT
+            shifts, sizes = np.where(np.abs(beyond) > np.abs(sizes), (factors, beyond), (shifts, sizes))
+        return np.expm1(shifts), sizes
 
     def _allowance(self, seen: Stretches, shortness: np.ndarray | float) -> np.ndarray:
         """(rows,) how much of the mean square to put down to loads that the baseline never felt.

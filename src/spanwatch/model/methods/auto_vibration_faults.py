@@ -27,6 +27,7 @@ _LEAST_GAIN_DB = 1.0
 _GROSS_GAIN_DB = 10.0
 _TONE_SHARE = 0.35  # a tone that falls between two bins leaves about 0.45 in each
 _TONE_DB = 15.0
+_ABOVE_MODES_DB = 5.0
 _SHARED_TONE_DB = 10.0
 _BINS_FOR_A_TONE = 14
 _HUM = 7.0
@@ -235,11 +236,17 @@ class SoundSensors(Stored):
         if not lone.any():
             return np.zeros(len(used), bool)
         change = seen.spectrum[0][:, used] - self.spectrum[:, used]
-        change -= median(change, axis=0)
+        gain = median(change, axis=0)
+        change -= gain
         change -= np.sort(change, axis=1)[:, [(len(used) - 1) // 2]]
-        rise = change.reshape(len(self.bands), PARTS, -1).max(axis=1)
+        rise, now, usual = (
+            parts.reshape(len(self.bands), PARTS, -1).max(axis=1)
+            for parts in (change, seen.spectrum[0][:, used] - gain, self.spectrum[:, used])
+        )
+        # A sharp mode that has moved, with a node at the other channels, is no higher than it was.
+        unheard_of = now > self.bands.highest_origin(usual.T).T + _ABOVE_MODES_DB
         allowed = np.maximum(_TONE_DB, 5 * np.sqrt(self.levels.variance[:, used]))
-        return np.any((rise > allowed) & lone[:, used], axis=0)
+        return np.any((rise > allowed) & unheard_of & lone[:, used], axis=0)
 
 
 def _rise_db(change: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -58,9 +58,11 @@ class VibrationScorer(Scorer):
         sound = self._sound(description)
         first = self._assessed(description, sound)
         # Weak tones and slight faults are costly to look for, and matter only where they raise the score.
-        if first.score > sum(self.least_tail()) and (closer := self._closer(description, sound)) is not sound:
-            return self._assessed(description, closer)
-        return first
+        if not first.score > sum(self.least_tail()):
+            return first
+        closer = self._closer(description, sound)
+        found = first if closer is sound else self._assessed(description, closer)
+        return replace(found, explain=partial(self._reasons, closer))
 
     def _assessed(self, description: Description, sound: _Sound) -> Assessment:
         faults = tuple(
@@ -93,7 +95,9 @@ class VibrationScorer(Scorer):
         return 1.0, float(np.clip(_SPREAD_OF_A_LEAK / members**2, *_LEAST_SPREADS))
 
     def explain(self, description: Description) -> tuple[str, ...]:
-        sound = self._closer(description, self._sound(description))
+        return self._reasons(self._closer(description, self._sound(description)))
+
+    def _reasons(self, sound: _Sound) -> tuple[str, ...]:
         if sound.mean is None:
             return ()
         changes = self._changes(sound.used)[0]
@@ -107,7 +111,7 @@ class VibrationScorer(Scorer):
         healthy = healthy - healthy.mean(axis=(1, 2), keepdims=True)
         observed = observed - np.median(observed - healthy.mean(axis=0))
         low, high = np.quantile(healthy, (0.025, 0.975), axis=0)
-        centres_hz = (bands.fine_edges[1:] + bands.fine_edges[:-1] - 1) / 2 * bands.bin_hz
+        centres_hz = bands.fine_centres * bands.bin_hz
         moved = np.abs(self._changes(sound.used)[0].level_changes(sound.mean)[1][0]).max(axis=0)
         names = np.array(self.channels)[sound.used]
         return tuple(

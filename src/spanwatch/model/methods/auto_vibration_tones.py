@@ -19,7 +19,7 @@ _LEAST_SKIRT = 4  # bins; the window's skirt stays above the surround for about 
 
 @dataclass(frozen=True)
 class UsualLines(Stored):
-    """`heights_db` is (groups, bands): the baseline's highest line in each band or beside it.
+    """`heights_db` is (groups, bands): the baseline's highest line in each band or near it.
 
     Sharp modes draw lines too, as does a load that repeats itself. They were seen over `windows` windows.
     """
@@ -36,18 +36,20 @@ class UsualLines(Stored):
         everyone = np.ones(bands.channels, bool)
         starts = _starts(seen[0], bands)
         highest = np.max([_heights_db(one, bands, everyone) for one in seen], axis=0)
-        own = np.pad(np.maximum.reduceat(highest[:, : starts[-1]], starts[:-1], axis=1), [(0, 0), (1, 1)])
-        beside = np.max([own[:, :-2], own[:, 1:-1], own[:, 2:]], axis=0)
-        return cls(beside, int(np.median([one.windows for one in seen])))
+        own = np.maximum.reduceat(highest[:, : starts[-1]], starts[:-1], axis=1)
+        return cls(bands.highest_origin(own), int(np.median([one.windows for one in seen])))
 
     def spoilt(self, seen: Observation, bands: Bands, used: np.ndarray) -> np.ndarray:
         """(bands,): those within reach of a new line."""
-        band = np.searchsorted(_starts(seen, bands)[1:-1], np.arange(len(seen.edges) - 1), "right")
+        starts = _starts(seen, bands)
+        usual_db = self.heights_db.repeat(np.diff(starts), axis=1)
         # Chance alone draws higher lines in a shorter recording, and fewer channels share a line out less.
         chance_db = 5 * np.log10(max(self.windows / seen.windows, 1)) - 10 * np.log10(used.mean())
-        rise_db = np.max(_heights_db(seen, bands, used) - self.heights_db[:, band], axis=0) - chance_db
-        new = np.flatnonzero(rise_db > _NEW_DB)
-        skirt, edges = _LEAST_SKIRT + rise_db[new], np.array(bands.edges)[:, None]
+        rise_db = (
+            np.max(_heights_db(seen, bands, used)[:, starts[0] : starts[-1]] - usual_db, axis=0) - chance_db
+        )
+        new = starts[0] + np.flatnonzero(rise_db > _NEW_DB)
+        skirt, edges = _LEAST_SKIRT + rise_db[rise_db > _NEW_DB], np.array(bands.edges)[:, None]
         return np.any(
             (edges[1:] > seen.edges[new] - skirt) & (edges[:-1] < seen.edges[new + 1] + skirt), axis=1
         )
