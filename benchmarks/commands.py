@@ -89,7 +89,7 @@ def check_rows(folder, suffix, count):
 
     if suffix == "m4a":
         yield row("check of one phone recording", archive[1:2], 4, 7)
-    yield row(f"check of {count} {suffix.upper()} recordings", archive, 3, 2)
+    yield row(f"check of {count} {suffix.upper()} recordings", archive, 3, 3)
 
 
 def help_row():

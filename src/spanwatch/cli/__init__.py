@@ -5,6 +5,8 @@ with an example. Only the command that was asked for is imported.
 """
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -47,6 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from spanwatch.parallel import show_progress
 
     show_progress.set(True)
+    atexit.register(gc.freeze)  # spares the exit a last search for garbage
     try:
         status = args.run(args)
         sys.stdout.flush()
