@@ -41,6 +41,11 @@ print(*set(seen.values()))
     assert (done.stdout.strip(), done.stderr) == (inherited, "")
 
 
+def test_two_stages_answer_as_their_composition_does():
+    stages = parallel.Stages(lambda number: (time.sleep(0.002), number + 1)[1], lambda number: number**2)
+    assert list(parallel.map(stages, range(150), jobs=2)) == [(number + 1) ** 2 for number in range(150)]
+
+
 def test_quick_work_starts_no_worker():
     assert set(parallel.map(lambda _: os.getpid(), range(50))) == {os.getpid()}
 

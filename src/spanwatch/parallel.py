@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,10 +23,21 @@ show_progress: ContextVar[bool] = ContextVar("show_progress", default=False)
 
 _WORTH_WORKERS_S = 0.7  # a worker takes about half of this to start
 _TIMED_S = 0.03
-_CHUNK_S = 0.08
+_CHUNK_S = 0.12
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
+
+
+@dataclass(frozen=True)
+class Stages:
+    """`second` of `first`. A few quick items go through each in turn, while its code is in the cache."""
+
+    first: Callable[[Any], Any]
+    second: Callable[[Any], Any]
+
+    def __call__(self, item: Any) -> Any:
+        return self.second(self.first(item))
 
 
 def map(
@@ -75,7 +87,16 @@ def _run(function: Callable[[Item], Answer], chunk: Sequence[Item]) -> list[Answ
     outer = show_progress.set(False)  # one bar at a time
     try:
         with _thread_pools().limit(limits=1):
-            return [function(item) for item in chunk]
+            if not isinstance(function, Stages):
+                return [function(item) for item in chunk]
+            answers, halfway, began = [], [], time.perf_counter()
+            for number, item in enumerate(chunk, 1):
+                halfway.append(function.first(item))
+                # What was slow to make is large, and is not kept waiting.
+                if number == len(chunk) or time.perf_counter() - began > _CHUNK_S:
+                    answers += [function.second(part) for part in halfway]
+                    halfway, began = [], time.perf_counter()
+            return answers
     finally:
         show_progress.reset(outer)
 

@@ -102,31 +102,38 @@ def observe(spectra: np.ndarray, rate_hz: float, length: int) -> Observation:
     frequency (1.6% above 12 channels, 3.1% above 32).
     """
     windows, channels, bins = spectra.shape
-    per_octave = 128 if channels <= 12 else 64 if channels <= 32 else 32
+    octaves, edges = _octaves(bins, 128 if channels <= 12 else 64 if channels <= 32 else 32)
     spectra = np.ascontiguousarray(spectra, np.complex64)
-    blocks, edges = [np.empty((0, channels * (channels + 1) // 2), np.float32)], [np.array([1])]
-    start, width = 1, 1
-    while (bands := (min(2 * per_octave * width, bins) - start) // width) > 0:
-        stop = start + bands * width
-        # With windows innermost, a band of a channel is one real vector. Whole bands are quickest to move.
-        moved = np.ascontiguousarray(spectra[..., start:stop].view(f"V{spectra.itemsize * width}").T)
-        vectors = moved.view(np.float32).reshape(bands, channels, -1)
-        with np.errstate(invalid="ignore", over="ignore"):  # a broken channel spoils only its own pairs
-            blocks.append(_products(vectors))
-        edges.append(np.arange(start + width, stop + 1, width))
-        start, width = stop, 2 * width
-    power = np.concatenate(blocks)
+    power = np.empty((len(edges) - 1, channels * (channels + 1) // 2), np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):  # a broken channel spoils only its own pairs
+        for bands, width in octaves:
+            # With windows innermost, a band of a channel is one real vector. Whole bands move fastest.
+            whole = spectra[..., edges[bands.start] : edges[bands.stop]].view(f"V{spectra.itemsize * width}")
+            vectors = np.ascontiguousarray(whole.T).view(np.float32).reshape(whole.shape[-1], channels, -1)
+            _products(vectors, out=power[bands])
     power[~np.isfinite(power)] = 0
-    return Observation(power, np.concatenate(edges).astype(np.int32), rate_hz / length, windows)
+    return Observation(power, edges, rate_hz / length, windows)
 
 
-def _products(vectors: np.ndarray) -> np.ndarray:
+@cache
+def _octaves(bins: int, per_octave: int) -> tuple[list[tuple[slice, int]], np.ndarray]:
+    """Each run of bands of one width, with that width, and the edges of them all."""
+    octaves, edges, width = [], [1], 1
+    while (bands := (min(2 * per_octave * width, bins) - edges[-1]) // width) > 0:
+        octaves.append((slice(len(edges) - 1, len(edges) - 1 + bands), width))
+        edges += range(edges[-1] + width, edges[-1] + bands * width + 1, width)
+        width *= 2
+    return octaves, np.array(edges, np.int32)
+
+
+def _products(vectors: np.ndarray, *, out: np.ndarray) -> None:
     """(bands, channels, values) -> (bands, pairs). For a few long vectors, dot products are the quicker."""
     _, channels, values = vectors.shape
     if values > 12 * channels and channels <= 12:
-        return np.hstack([np.vecdot(vectors[:, row, None], vectors[:, row:]) for row in range(channels)])
-    rows, columns = _pairs(channels)
-    return (vectors @ vectors.mT)[:, rows, columns]
+        for row, first in enumerate(_pair_numbers(channels).diagonal().tolist()):
+            np.vecdot(vectors[:, row, None], vectors[:, row:], out=out[:, first : first + channels - row])
+    else:
+        out[:] = (vectors @ vectors.mT)[:, *_pairs(channels)]
 
 
 @cache

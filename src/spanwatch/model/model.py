@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -20,7 +21,7 @@ from spanwatch.model.inputs import Inputs, none_in_period
 from spanwatch.model.layout import Layout
 from spanwatch.model.method import Diagnoser, Method, Scorer, SpectrumBand
 from spanwatch.model.options import DEFAULT_FALSE_ALARM, FilePath, Learning, ReadingOptions, reading_from
-from spanwatch.model.pipeline import Describer, Pipeline
+from spanwatch.model.pipeline import Pipeline
 from spanwatch.model.settings import settings_of
 from spanwatch.model.summary import Summary
 from spanwatch.model.verdict import Verdicts
@@ -156,7 +157,7 @@ class Model(Stored):
             found.refuse_missing(all)
             if self.layout.kind != "features" and all(entry.time for entry in found.entries):
                 found.refuse_uncovered([entry.time for entry in found.entries])
-        examiner = _Examiner(self, found.describer(self.pipeline), keep)
+        examiner = parallel.Stages(found.describer(self.pipeline), partial(_examination, self, keep=keep))
         starts, any_known = [], False
         for answer in parallel.map(
             examiner, found.entries, jobs=reading.jobs, scheduler=reading.scheduler, progress="Checking"
@@ -196,17 +197,8 @@ class Model(Stored):
         )
 
 
-@dataclass(frozen=True)
-class _Examiner:
-    model: Model
-    describer: Describer
-    keep: bool
-
-    def __call__(self, entry: Entry) -> tuple[Result, Description | None] | None:
-        description = self.describer(entry)
-        if description is None:
-            return None
-        return self.model.judge(description), description if self.keep else None
+def _examination(model: Model, description: Description | None, *, keep: bool) -> tuple[Result, Any] | None:
+    return None if description is None else (model.judge(description), description if keep else None)
 
 
 def load(path: FilePath) -> Model:

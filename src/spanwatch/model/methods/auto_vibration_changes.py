@@ -167,7 +167,8 @@ class Changes(Stored):
         bands = slice(None) if clear is None else clear
         # A longer mean has less sampling noise, but no less of the weather or the traffic.
         wider = np.maximum(shortness, 1)
-        allowance = self._allowance(seen, wider)
+        shared = _shared_spectrum(seen, self.used)
+        allowance = self._allowance(shared, wider)
         levels = np.mean(self.level_changes(seen)[1] ** 2, axis=-1)
         total = _raised(levels[:, bands] * (_LEVEL_WEIGHT if self.shapes else 1))
         for shapes, (_, matrices) in zip(self.shapes, by_group(seen, self.bands, self.used), strict=True):
@@ -181,7 +182,7 @@ class Changes(Stored):
         squares = np.maximum(squares - allowance, squares / (1 + allowance))
         fall_db = self.quiet_db - _above_noise_db(seen.levels[..., self.used], self.loud)
         squares /= 1 + ((fall_db.clip(QUIETER_DB, _MOST_FALL_DB) - QUIETER_DB) / _FALL_DB) ** 2
-        shift = _FREQUENCY_WEIGHT * np.maximum(self.frequency_change(seen, wider)[1] ** 2 - _CHANCE_SHIFT, 0)
+        shift = _FREQUENCY_WEIGHT * np.maximum(self._shift(seen, shared, wider)[1] ** 2 - _CHANCE_SHIFT, 0)
         return Scored((squares**_POWER + shift**_POWER) ** (0.5 / _POWER), allowance, fall_db)
 
     def sight(self, clear: np.ndarray) -> float:
@@ -210,6 +211,11 @@ class Changes(Stored):
         A machine can move one peak, but only the structure moves them all alike. A great shift takes peaks
         out of their ranges, and is read from the whole spectrum instead.
         """
+        return self._shift(seen, _shared_spectrum(seen, self.used), shortness)
+
+    def _shift(
+        self, seen: Stretches, shared: np.ndarray, shortness: np.ndarray | float
+    ) -> tuple[np.ndarray, np.ndarray]:
         shifts = _middle_shift(seen.peaks, self.peaks)
         variance = self.shift_variance * shortness + _LEAST_LONE_SHIFT**2
         if seen.peaks.shape[1] > 1:
@@ -218,21 +224,21 @@ class Changes(Stored):
             variance = self.shift_variance * shortness + _LEAST_SHIFT**2 + discord / len(weights)
         sizes, factors = (
             shifts / np.sqrt(variance),
-            self.rescaling.log_factors(_shared_spectrum(seen, self.used)),
+            self.rescaling.log_factors(shared),
         )
         if factors.any():
             beyond = (factors - factors.clip(*self.rescaling.seen)) / _LEAST_LONE_SHIFT
             shifts, sizes = np.where(np.abs(beyond) > np.abs(sizes), (factors, beyond), (shifts, sizes))
         return np.expm1(shifts), sizes
 
-    def _allowance(self, seen: Stretches, shortness: np.ndarray | float) -> np.ndarray:
+    def _allowance(self, shared: np.ndarray, shortness: np.ndarray | float) -> np.ndarray:
         """(rows,) how much of the mean square to put down to loads that the baseline never felt.
 
         They show in the spectrum that all channels share. Great damage shows there too, hence the limit.
         """
         if self.used.sum() < 2:
-            return np.zeros(len(seen))
-        change = _shared_spectrum(seen, self.used) - self.traffic.mean
+            return np.zeros(len(shared))
+        change = shared - self.traffic.mean
         deviations = np.abs(change - median(change, axis=1)) / np.sqrt(self.traffic.variance)
         novelty = np.pi / 2 * deviations.mean(axis=1) ** 2 / shortness
         return np.clip(novelty - _FAMILIAR, 0, _MOST_ALLOWANCE)
@@ -270,11 +276,11 @@ def _middle_shift(peaks: np.ndarray, usual: Scatter) -> np.ndarray:
     if not peaks.shape[1]:
         return np.zeros(len(peaks))
     shifts, weights = peaks - usual.mean, (usual.variance + _LEAST_SHIFT**2) ** -0.5
-    order = np.argsort(shifts, axis=1)
-    ends = np.cumsum(weights[order], axis=1) / weights.sum()
+    ordered = (weights / weights.sum())[shifts.argsort(axis=1)]
+    ends = ordered.cumsum(axis=1)
     # The mean of the middle third of the weight, which unlike the median itself does not jump.
-    shares = np.diff(ends.clip(1 / 3, 2 / 3), axis=1, prepend=1 / 3) * 3
-    return np.sum(shares * np.take_along_axis(shifts, order, axis=1), axis=1)
+    shares = np.maximum(np.minimum(ends, 2 / 3) - np.maximum(ends - ordered, 1 / 3), 0) * 3
+    return np.vecdot(shares, np.sort(shifts, axis=1))
 
 
 def _above_noise_db(levels: np.ndarray, loud: np.ndarray) -> np.ndarray:
