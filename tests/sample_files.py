@@ -146,7 +146,7 @@ EXACT = {
     "a.mseed": miniseed,
 }
 LOSSY = {
-    "a.mp3": encoded("mp3"),
+    "a.mp3": sound(format="MP3"),
     "a.ogg": sound(),
     "a.m4a": encoded("aac"),
     "streamable.m4a": encoded("aac", options={"movflags": "faststart"}),

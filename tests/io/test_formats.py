@@ -6,6 +6,7 @@ import sys
 import zipfile
 from datetime import UTC, datetime
 
+import av
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -95,6 +96,21 @@ def test_compressed_sound_that_is_cut_says_so(name, tmp_path):
     recording = read(path)
     assert 15_000 < recording.samples < 25_000
     assert "cut short" in recording.notes[0]
+
+
+@pytest.mark.parametrize("name", ["a.m4a", "a.mp3", "video.mov"])
+def test_tags_in_another_encoding_change_nothing(files, name, tmp_path):
+    with av.open(files[name]) as source, av.open(tmp_path / name, "w") as target:
+        target.metadata["title"] = "Brxcke"
+        stream = target.add_stream_from_template(source.streams.audio[0])
+        for packet in source.demux(audio=0):
+            if packet.size:
+                packet.stream = stream
+                target.mux(packet)
+    plain, content = read(tmp_path / name).array(), (tmp_path / name).read_bytes()
+    assert b"Brxcke" in content
+    (tmp_path / name).write_bytes(content.replace(b"Brxcke", "Brücke".encode("latin-1")))
+    np.testing.assert_array_equal(read(tmp_path / name).array(), plain)
 
 
 @pytest.mark.parametrize("stated", [0, 400])

@@ -19,6 +19,8 @@ from spanwatch.recording import Gap, Recording, unnamed_channels
 # Playlists and the like are left out: they would make FFmpeg open other files and addresses.
 _CONTAINERS = "mov,mp3,aac,ogg,flac,wav,w64,aiff,au,caf,amr,asf,matroska,avi"
 _TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is given this.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def read(path: Path, request: Request) -> Recording:
@@ -94,7 +96,7 @@ class _Decoder:
 
     def _opened(self) -> Any:
         try:
-            return av.open(str(self._path.absolute()), options=self._options, metadata_errors="replace")
+            return av.open(str(self._path.absolute()), options=self._options, **_ANY_TAGS)
         except av.FFmpegError as error:
             if isinstance(error, OSError) and not isinstance(error, EOFError) and error.errno == 13:
                 raise
