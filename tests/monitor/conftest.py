@@ -7,7 +7,7 @@ import spanwatch
 from spanwatch.monitor.worker import Worker
 
 _CRASHING = """
-import os, sys
+import os, sys, time
 
 def crash(event, args):
     name = os.path.basename(str(args[0])) if event == "open" else ""
@@ -16,6 +16,8 @@ def crash(event, args):
         os._exit(137)
     if "fatal" in name:
         os._exit(139)
+    if "endless" in name:
+        time.sleep(600)
 
 sys.addaudithook(crash)
 """
@@ -41,7 +43,7 @@ def _no_second_process(request, monkeypatch):
 def real_worker(tmp_path_factory, monkeypatch):
     """In new processes, opening a file with "fatal" in its name is a crash, as in a native library.
 
-    Opening one with "unlucky" in its name kills only the first process to do so.
+    Opening one with "unlucky" in its name kills only the first process to do so, and "endless" never ends.
     """
     folder = tmp_path_factory.mktemp("crashing")
     (folder / "sitecustomize.py").write_text(_CRASHING)

@@ -120,6 +120,19 @@ def test_a_file_that_kills_its_reader_is_inconclusive_and_one_stray_kill_spoils_
     assert "crashed the program that reads it" in found[names[1]].reasons[0]
 
 
+def test_a_file_that_stalls_its_reader_is_inconclusive_and_the_next_is_judged(
+    make_site, tmp_path, real_worker, monkeypatch
+):
+    monkeypatch.setattr("spanwatch.monitor.worker._STALLED_S", 8.0)
+    site, names = make_site(TIMED), [named(hour) for hour in range(10)]
+    names[1] = names[1].replace(".", "-endless.")
+    for name in names:
+        write_rows(tmp_path / "incoming" / name, 1)
+    found = once(site)
+    assert [found[name].verdict for name in names] == ["healthy", "inconclusive", *["healthy"] * 8]
+    assert "had not ended" in found[names[1]].reasons[0]
+
+
 def test_a_table_that_kills_its_reader_as_a_log_or_a_possible_manifest_stops_nothing(
     make_site, tmp_path, real_worker, caplog
 ):

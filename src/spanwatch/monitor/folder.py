@@ -115,7 +115,9 @@ class Folder:
                 entries = {os.path.normpath(entry.source): entry for entry in rows}
         except (InputError, Crash) as error:
             cause = (
-                f"A table in {parent} crashes its reader; move it away." if type(error) is Crash else error
+                f"A table in {parent} crashes its reader; move it away."
+                if isinstance(error, Crash)
+                else error
             )
             log.warning(
                 "%s: %s The rows of a manifest there are not used until then.", self._structure.name, cause

@@ -1,4 +1,4 @@
-"""A second process in which files are read, so that one which crashes its reader ends only that process."""
+"""A second process in which files are read, so that one which crashes or stalls its reader stops no other."""
 
 import atexit
 import signal
@@ -15,10 +15,15 @@ from spanwatch.parallel import show_progress
 Answer = TypeVar("Answer")
 
 _PARTING_S = 1.0
+_STALLED_S = 3600.0  # with no answer; a day of text at 2 kHz takes minutes
 
 
 class Crash(SpanwatchError):
     """The worker died in the middle of its work."""
+
+
+class Stall(Crash):
+    """The worker gave no answer for so long that it was ended."""
 
 
 class NoWorker(SpanwatchError):
@@ -59,7 +64,7 @@ class Worker:
         self._is_busy = True
         try:
             self._pipe.send(function)
-            while (message := self._pipe.recv())[0] == "answer":
+            while (message := self._received())[0] == "answer":
                 yield message[1]
         except (EOFError, OSError):
             self._stop()
@@ -73,9 +78,12 @@ class Worker:
 
     def gather(self, function: Callable[[], Iterable[Answer]]) -> list[Answer]:
         """The whole stream. Only a second crash counts, since one may be a kill from outside."""
-        with suppress(Crash):
+        try:
             return list(self.stream(function))
-        return list(self.stream(function))
+        except Stall:
+            raise
+        except Crash:
+            return list(self.stream(function))
 
     def call(self, function: Callable[[], Answer]) -> Answer:
         """As `gather`, for a function with one answer."""
@@ -85,6 +93,15 @@ class Worker:
         self._is_closed = True
         self._stop()
 
+    def _received(self) -> tuple[str, Any]:
+        if not self._pipe.poll(_STALLED_S):
+            self._stop()
+            raise Stall(
+                f"Reading the file had not ended after {_STALLED_S / 60:g} minutes, so it is corrupt or its "
+                "disk does not answer; copy or export it again."
+            )
+        return self._pipe.recv()
+
     def _stop(self) -> None:
         process, self._process, self._is_busy = self._process, None, False
         if process:
@@ -92,7 +109,7 @@ class Worker:
             self._pipe.close()
             process.join(_PARTING_S)
             process.terminate()
-            process.join()
+            process.join(10 * _PARTING_S)  # one that waits for a lost disk may never end
 
 
 def _once(function: Callable[[], Answer]) -> list[Answer]:
