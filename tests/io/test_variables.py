@@ -92,3 +92,12 @@ def test_hdf5_follows_no_link_to_another_file_and_refuses_a_vast_claim(tmp_path)
         file.create_dataset("data", (10**11, 3), "f4", chunks=(1000, 3))
     with pytest.raises(InputError, match="limit"):
         read(tmp_path / "a.h5")
+
+
+def test_times_listed_newest_first_are_not_taken_for_a_signal(tmp_path):
+    times, values = np.arange(3000)[::-1] / 100, np.random.default_rng(0).normal(size=(3000, 2))
+    np.save(tmp_path / "a.npy", np.column_stack([times, values]))
+    np.savez(tmp_path / "a.npz", time=times, acc=values)
+    for name in ("a.npy", "a.npz"):
+        with pytest.raises(InputError, match="do not increase; sort"):
+            read(tmp_path / name)

@@ -89,6 +89,8 @@ class Variable:
         if self.data.dtype.kind == "M":
             return Axis(1.0, EPOCH.replace(tzinfo=UTC if self.facts.get("in_utc") else None))
         opening = self.rows(0, min(self.length, 512))[:, 0].astype(float)
+        if opening[-1] < opening[0]:  # times listed newest first are refused later, not taken for a signal
+            opening = opening[::-1]
         if 10 * np.count_nonzero(opening[1:] < opening[:-1]) >= len(opening) or not opening[-1] > opening[0]:
             return None
         name, unit = split_unit(label)
