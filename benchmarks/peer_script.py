@@ -22,7 +22,7 @@ def sound_features(path):
     with av.open(path) as source:
         stream, mono = source.streams.audio[0], av.AudioResampler(format="fltp", layout="mono")
         parts = [part.to_ndarray()[0] for frame in source.decode(stream) for part in mono.resample(frame)]
-        sound, rate = np.concatenate(parts), stream.rate
+        sound, rate = np.concatenate(parts), stream.codec_context.sample_rate
     loud = np.flatnonzero(np.abs(sound) > 0.15 * np.abs(sound).max())
     rows = []
     for start in loud[np.diff(loud, prepend=-rate) > rate // 4]:

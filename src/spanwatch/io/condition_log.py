@@ -1,8 +1,10 @@
 """A log of temperature, or of another slow condition, to be joined to recordings by time."""
 
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,19 @@ from spanwatch.errors import InputError
 from spanwatch.io.failures import blamed_on
 from spanwatch.io.formats.tabular import table_in
 from spanwatch.io.reading import is_frame
+from spanwatch.io.stated_zones import is_zone_heading
 from spanwatch.io.tables.cells import seconds
-from spanwatch.io.tables.columns import Column
+from spanwatch.io.tables.columns import Column, parse_rows, sift
+from spanwatch.io.tables.layout import Row
 from spanwatch.io.tables.table import Table
-from spanwatch.io.tables.timebase import Timebase, epoch_of, timebases
-from spanwatch.io.times import EPOCH, localise, zone_of
+from spanwatch.io.tables.timebase import Timebase, epoch_of, stated_zones, timebases
+from spanwatch.io.times import EPOCH, localise, ruling_zone
 from spanwatch.io.units import is_temperature, plausible_celsius, to_celsius, words
 from spanwatch.recording import find_channel
 from spanwatch.wording import listed
 
 _QUARTER_HOUR = 900  # clocks change only on one
+_Readings = tuple[np.ndarray, np.ndarray]  # times and values
 
 
 @dataclass(frozen=True)
@@ -68,19 +73,23 @@ def read_log(source: Any, *, column: str | None = None, timezone: str | None = N
             raise InputError(
                 f"{name} has no column of dates; give each reading a time like 2024-03-31 14:30."
             )
-        times, values = (
-            _either_order(table, base, chosen) if base.is_ambiguous else _readings(table, base, chosen)
-        )
+        # Zones are text, so a log with a column of them is read row by row.
+        has_zones = any(is_zone_heading(column.name) for column in table.columns)
+        rows = sift(table.rows(), table.columns)[0] if has_zones else None
+        read = partial(_readings, table, rows, chosen)
+        times, values = _either_order(read, base, name) if base.is_ambiguous else read(base)
     if is_temperature(chosen.name, chosen.unit) or column is None:
         values = plausible_celsius(to_celsius(values, chosen.unit))
     dated = (times > 0) & (times < 2**32)
-    times, values = times[dated], values[dated]
-    if len(times) and (zone := base.ambiguous_zone):
-        first = (EPOCH + timedelta(seconds=times[0])).replace(tzinfo=zone)
-        times += localise(first, timezone, name).timestamp() - times[0]
-    elif len(times) and not (base.axis.epoch or epoch_of(base.columns)).tzinfo:
-        times = _in_utc(times, timezone, name)
-    known = np.isfinite(values)
+    if dated.any() and (zone := base.ambiguous_zone):
+        first = (EPOCH + timedelta(seconds=times[dated][0])).replace(tzinfo=zone)
+        times += localise(first, timezone, name).timestamp() - times[dated][0]
+    elif not (base.axis.epoch or epoch_of(base.columns)).tzinfo:
+        zones = [ruling_zone(z, timezone, name) for z in stated_zones(base, table.columns, rows or [()])]
+        for zone in set(zones):
+            if (own := dated & np.array([other == zone for other in zones])).any():
+                times[own] = _in_utc(times[own], zone, name)
+    known = dated & np.isfinite(values)
     if not known.any():
         raise InputError(f"{name} has no usable reading of {chosen.label}; check that column and its unit.")
     times, which = np.unique(times[known], return_inverse=True)
@@ -104,23 +113,21 @@ def _column(table: Table, wanted: str | None) -> Column:
     )
 
 
-def _readings(table: Table, base: Timebase, column: Column) -> tuple[np.ndarray, np.ndarray]:
+def _readings(table: Table, rows: Sequence[Row] | None, column: Column, base: Timebase) -> _Readings:
     wanted = [*base.columns, column]
+    chunks = (chunk for piece in table.pieces() for chunk in table.parse(piece, wanted))
     values = np.concatenate(
-        [chunk.values for piece in table.pieces() for chunk in table.parse(piece, wanted)]
+        [c.values for c in ([parse_rows(rows, table.columns, wanted)] if rows else chunks)]
     )
     times = (base.times(values) - base.axis.zero) * (base.axis.seconds or 1.0)
     times += seconds(base.axis.epoch or epoch_of(base.columns), None) or 0.0
     return np.round(times, 3), values[:, -1]
 
 
-def _either_order(table: Table, base: Timebase, column: Column) -> tuple[np.ndarray, np.ndarray]:
+def _either_order(read: Callable[[Timebase], _Readings], base: Timebase, name: str) -> _Readings:
     """Read the wrong way round, some dates are impossible, or each midnight leaps a month."""
     first, *rest = base.columns
-    ways = [
-        _readings(table, replace(base, columns=(replace(first, day_first=way), *rest)), column)
-        for way in (True, False)
-    ]
+    ways = [read(replace(base, columns=(replace(first, day_first=way), *rest))) for way in (True, False)]
     failed = [int(np.isnan(times).sum()) for times, _ in ways]
     spans = [np.ptp(times[~np.isnan(times)]) if not np.isnan(times).all() else 0.0 for times, _ in ways]
     if failed[0] != failed[1]:
@@ -128,16 +135,15 @@ def _either_order(table: Table, base: Timebase, column: Column) -> tuple[np.ndar
     if max(spans) > 3 * min(spans) and len(np.unique(ways[0][0] % 86400)) > 1:
         return ways[spans.index(min(spans))]
     raise InputError(
-        f"The dates in column {base.label!r} of {table.name} are ambiguous, as either day or month "
+        f"The dates in column {base.label!r} of {name} are ambiguous, as either day or month "
         "may come first; write them as year-month-day."
     )
 
 
-def _in_utc(local: np.ndarray, timezone: str | None, name: str) -> np.ndarray:
+def _in_utc(local: np.ndarray, zone: tzinfo, name: str) -> np.ndarray:
     """A log that runs through the repeated hour in order shows by itself which reading came when."""
     if local[0] > local[-1]:
-        return _in_utc(local[::-1], timezone, name)[::-1]
-    zone = zone_of(timezone)
+        return _in_utc(local[::-1], zone, name)[::-1]
     if zone.utcoffset(None) is not None:
         return local - (zone.utcoffset(None) or timedelta()).total_seconds()
     quarters, which = np.unique(local // _QUARTER_HOUR, return_inverse=True)
@@ -152,7 +158,7 @@ def _in_utc(local: np.ndarray, timezone: str | None, name: str) -> np.ndarray:
     for rows in np.split(changing, np.flatnonzero(abs(np.diff(local[changing])) > 86400) + 1):
         turns = np.flatnonzero(np.diff(local[rows]) <= 0)
         if len(rows) and (len(turns) != 1 or before[rows[0]] < after[rows[0]]):
-            localise(EPOCH + timedelta(seconds=local[rows[0]]), timezone, name)  # raises, naming the cause
+            localise(EPOCH + timedelta(seconds=local[rows[0]]), zone, name)  # raises, naming the cause
         if len(rows):
             before[rows[turns[0] + 1 :]] = after[rows[turns[0] + 1 :]]
     return local - before

@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.io.entry import Entry
 from spanwatch.io.formats import has_known_suffix
+from spanwatch.io.stated_zones import is_zone_heading, without_zone, zone_in_cell, zone_in_heading
 from spanwatch.io.tables.cells import decimal_mark, kind_of, number, text_of
 from spanwatch.io.tables.layout import Row
-from spanwatch.io.times import is_day_first, localise, parse_time
+from spanwatch.io.times import is_day_first, localise, parse_time, ruling_zone
 from spanwatch.io.units import is_temperature, is_unit, split_unit, to_celsius
 from spanwatch.results import HEALTHY_STATE
 from spanwatch.wording import listed
@@ -78,7 +80,7 @@ def column_key(cell: Any) -> str:
 def entries_of(rows: Sequence[Row], top: int, name: str, folder: Path, timezone: str | None) -> list[Entry]:
     """The entries under the headings in row `top`. Files are relative to `folder`."""
     headings = [text_of(cell) for cell in rows[top]]
-    keys = [column_key(heading) for heading in headings]
+    keys = _keys(headings, rows[top + 1 : top + 9])
     for key in (*_COLUMNS, "temperature"):
         if keys.count(key) > 1:
             raise InputError(f"{name} has {keys.count(key)} columns called {key!r}; keep one.")
@@ -91,11 +93,12 @@ def entries_of(rows: Sequence[Row], top: int, name: str, folder: Path, timezone:
 
     blank = [""] * len(body)
     states, groups = states_of(table.get("state", blank)), unified(table.get("group", blank))
-    times = _times(table, where, timezone)
+    times = _times(table, dict(zip(keys, headings, strict=True)), where, timezone)
     conditions = {
         key: values
         for key, heading in zip(keys, headings, strict=True)
-        if key and key not in _COLUMNS and (values := _condition(table[key], heading, where)) is not None
+        if key not in ("", "timezone", *_COLUMNS)
+        and (values := _condition(table[key], heading, where)) is not None
     }
     locate, locations_in, entries = _locator(folder), cache(_locations), []
     for place, written in enumerate(table["file"]):
@@ -107,6 +110,17 @@ def entries_of(rows: Sequence[Row], top: int, name: str, folder: Path, timezone:
             Entry(Path(path), path, states[place], groups[place], locations, depths, times[place], known)
         )
     return entries
+
+
+def _keys(headings: list[str], opening: Sequence[Row]) -> list[str]:
+    """With no plain `time` column, one such as `Time (UTC)` serves, or else one such as `local_time`."""
+    keys = ["timezone" if is_zone_heading(heading) else column_key(heading) for heading in headings]
+    for place in sorted(range(len(keys)), key=lambda place: "local" in keys[place]):
+        key = column_key(without_zone(headings[place]))
+        counts_seconds = all(re.fullmatch(r"\d{1,4}([.,]\d*)?", cell) for cell in _cells(opening, place))
+        if key in ("time", "date") and key not in keys and not counts_seconds:
+            keys[place] = key
+    return keys
 
 
 def _body(rows: Sequence[Row], top: int, keys: list[str], name: str) -> list[tuple[int, list[str]]]:
@@ -174,7 +188,9 @@ def unified(labels: list[str]) -> list[str | None]:
     return [unified[label] for label in labels]
 
 
-def _times(table: dict[str, list[str]], where: Callable[[int], str], timezone: str | None) -> list[Any]:
+def _times(
+    table: dict[str, list[str]], headings: dict[str, str], where: Callable[[int], str], timezone: str | None
+) -> list[Any]:
     texts = table.get("time", table.get("date", [""] * len(table["file"])))
     if "date" in table and "time" in table:
         pairs = zip(table["date"], texts, strict=True)
@@ -183,11 +199,17 @@ def _times(table: dict[str, list[str]], where: Callable[[int], str], timezone: s
             for day, text in pairs
         ]
     day_first = is_day_first(texts)
+    headed = zone_in_heading(f"{headings.get('time', '')} {headings.get('date', '')}")
+
+    def moment(place: int) -> datetime:
+        written = parse_time(texts[place], where=where(place), day_first=day_first)
+        zone = written.tzinfo or headed
+        if not zone and "timezone" in table:
+            zone = zone_in_cell(table["timezone"][place])
+        return localise(written.replace(tzinfo=None), ruling_zone(zone, timezone, where(place)), where(place))
+
     return [
-        localise(parse_time(text, where=where(place), day_first=day_first), timezone, where(place))
-        if ":" in text or kind_of(text) != "empty"
-        else None
-        for place, text in enumerate(texts)
+        moment(place) if ":" in text or kind_of(text) != "empty" else None for place, text in enumerate(texts)
     ]
 
 

@@ -205,16 +205,23 @@ def zone_of(timezone: str | tzinfo | None) -> tzinfo:
     raise SettingError(f"The timezone {timezone!r} is not known; give one like Europe/Berlin, UTC or +01:00.")
 
 
+def ruling_zone(stated: tzinfo | None, timezone: str | tzinfo | None, where: str) -> tzinfo:
+    """The zone that a file states. If it states none or an ambiguous one, that is `timezone`."""
+    if stated and not is_ambiguous(stated):
+        return stated
+    if stated and timezone is None:
+        raise InputError(
+            f"{where}: the zone name {stated.tzname(None)} is ambiguous or unknown; "
+            "say where it is with --timezone, as in America/Chicago or +08:00."
+        )
+    return zone_of(timezone)
+
+
 def localise(moment: datetime, timezone: str | tzinfo | None, where: str) -> datetime:
     """`moment` with a fixed offset from UTC. One that names no zone is in `timezone`, or else in UTC."""
+    zone = ruling_zone(moment.tzinfo, timezone, where)
     if is_ambiguous(moment.tzinfo):
-        if timezone is None:
-            raise InputError(
-                f"{where}: the zone name {moment.tzname()} is ambiguous or unknown; "
-                "say where it is with --timezone, as in America/Chicago or +08:00."
-            )
         moment = moment.replace(tzinfo=None)
-    zone = moment.tzinfo or zone_of(timezone)
     if isinstance(zone, FixedZone):
         return moment.replace(tzinfo=zone)
     if moment.tzinfo is None:

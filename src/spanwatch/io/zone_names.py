@@ -10,6 +10,7 @@ _HOURS |= {"PKT": 5, "WIB": 7, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AWST": 8
 _HOURS |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "HST": -10, "AKST": -9, "AKDT": -8, "PDT": -7}
 _HOURS |= {"MEZ": 1, "MESZ": 2, "MST": -7, "MDT": -6, "EST": -5, "EDT": -4}
 _STAND_INS = {"PST": -8, "IST": 1, "IDT": 2}  # an hour from PDT, from Ireland's GMT, and from each other
+KNOWN = "|".join([*_HOURS, *_STAND_INS, "CST", "CDT"])
 
 
 def named_zone(name: str) -> timezone:
@@ -19,5 +20,7 @@ def named_zone(name: str) -> timezone:
 
 def is_ambiguous(zone: tzinfo | None) -> bool:
     """CST is in Chicago or in Shanghai, and IST in Dublin or in Delhi."""
-    name = zone.tzname(None) if isinstance(zone, timezone) else ""
-    return name.isalpha() and name not in _HOURS
+    if not isinstance(zone, timezone):
+        return False
+    name, unnamed = zone.tzname(None), timezone(zone.utcoffset(None))
+    return name != unnamed.tzname(None) and name not in _HOURS

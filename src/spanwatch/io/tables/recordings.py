@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -23,8 +23,10 @@ from spanwatch.io.tables.preamble import stated_rate, stated_start, stated_units
 from spanwatch.io.tables.rearranged import NEWEST_FIRST, ReversedTable
 from spanwatch.io.tables.roles import require_wide
 from spanwatch.io.tables.table import Table
-from spanwatch.io.tables.timebase import Timebase, timebases
+from spanwatch.io.tables.timebase import Timebase, stated_zones, timebases
+from spanwatch.io.times import localise
 from spanwatch.io.units import size_in, words
+from spanwatch.io.zone_names import is_ambiguous
 from spanwatch.recording import Recording, find_channel
 from spanwatch.wording import counted, listed
 
@@ -115,8 +117,11 @@ def recording_of(table: Table, request: Request) -> Recording:
         start, offsets_s = base.axis.moment(origin), (dates - origin) * (base.axis.seconds or 1.0)
     if not start and any(other.is_ambiguous for other in bases):
         remarks.append("The start is unknown: the dates are ambiguous, as day or month may come first.")
-    if start and not start.tzinfo and (zone := next(filter(None, (b.ambiguous_zone for b in bases)), None)):
-        notes.append(f"The zone name {zone} is ambiguous, so times are taken in --timezone, or else in UTC.")
+    if start and not start.tzinfo and (zone := _zone(table, bases)):
+        if is_ambiguous(zone):
+            notes.append(f"The zone name {zone} is ambiguous, so times are taken in --timezone, or else UTC.")
+        else:
+            start = localise(start, zone, request.name)
     units = stated_units(table.layout, names)
     first = held(found.blocks)
     return Recording(
@@ -132,6 +137,15 @@ def recording_of(table: Table, request: Request) -> Recording:
         set_aside=(*remarks, *timing.remarks),
         offsets_s=offsets_s,
     )
+
+
+def _zone(table: Table, bases: Sequence[Timebase]) -> tzinfo | None:
+    """Of the first row, where its time alone does not settle it."""
+    for base in bases:
+        if base.axis.epoch or base.columns[0].kind == "clock":
+            (stated,) = stated_zones(base, table.columns, table.layout.opening[:1])
+            return base.ambiguous_zone or stated
+    return None
 
 
 def _why(column: Column, request: Request) -> str:

@@ -1,6 +1,5 @@
 """Which columns of a table tell the time of each row."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -9,9 +8,12 @@ import numpy as np
 
 from spanwatch.io import zone_names
 from spanwatch.io.axis import Axis, axis_of
+from spanwatch.io.stated_zones import is_zone_heading, zone_in_cell, zone_in_heading
+from spanwatch.io.tables.cells import text_of
 from spanwatch.io.tables.columns import Column
+from spanwatch.io.tables.layout import Row
 from spanwatch.io.tables.split_time import PARTS_OF_SECONDS, seconds_in
-from spanwatch.io.times import EPOCH, zone_of
+from spanwatch.io.times import EPOCH
 from spanwatch.io.units import words
 
 
@@ -79,15 +81,22 @@ def timebases(columns: Sequence[Column], *, dated: bool = False) -> list[Timebas
 
 
 def epoch_of(columns: Sequence[Column]) -> datetime:
-    """The cells may name the zone, or else a heading, as in `Date Time, GMT-05:00`."""
-    column = columns[0]
-    if zone := column.zone or columns[-1].zone:
+    """It has a zone if the cells name one."""
+    if zone := columns[0].zone or columns[-1].zone:
         offset = zone.utcoffset(None) or timedelta()
         return EPOCH + offset if zone_names.is_ambiguous(zone) else EPOCH.replace(tzinfo=UTC)
-    named = re.search(
-        r"(?i)(?<![a-z])(?:utc|gmt) ?([+-][01]?\d(?::?[0-5]\d)?)?", f"{column.name} {column.unit}"
-    )
-    return EPOCH.replace(tzinfo=zone_of(named[1]) if named else None)
+    return EPOCH
+
+
+def stated_zones(base: Timebase, columns: Sequence[Column], rows: Sequence[Row]) -> list[tzinfo | None]:
+    """The zone of each row, from the times' heading or else from a column of zones."""
+    headed = zone_in_heading(" ".join(f"{c.name} {c.unit or ''}" for c in base.columns))
+    index = next((column.index for column in columns if is_zone_heading(column.name)), None)
+    if headed or index is None:
+        return [headed] * len(rows)
+    cells = [text_of(row[index]) if index < len(row) else "" for row in rows]
+    zones = {cell: zone_in_cell(cell) for cell in dict.fromkeys(cells)}
+    return [zones[cell] for cell in cells]
 
 
 def _merit(timebase: Timebase) -> tuple[bool, bool, int, bool, bool]:
