@@ -29,6 +29,7 @@ STATED = [
     ("Time (CET/CEST)", "", 9),
     ("time,timezone", ",Europe/Berlin", 2),
     ("datetime,tz_cd", ",EDT", -4),
+    ("time,TZ", ",edt.", -4),
     ("time,Time zone", ",+02:00", 2),
     ("time,utc_offset", ",-3", -3),
     ("time,timezone", ",", 9),
@@ -60,7 +61,7 @@ def test_a_zone_in_a_heading_or_a_column_overrules_the_option(tmp_path, heading,
 
 @pytest.mark.parametrize(
     ("heading", "cell", "cause"),
-    [("Time (CST)", "", "CST is ambiguous"), ("time,tz", ",IST", "IST is"), ("time,tz", ",Mars", "Mars is")],
+    [("Time (CST)", "", "CST is ambiguous"), ("time,tz", ",IST", "IST is"), ("time,tz", ",Mars", "MARS is")],
 )
 def test_a_zone_that_cannot_be_placed_is_named(tmp_path, heading, cell, cause):
     log, manifest, _ = tables(tmp_path, heading, cell)

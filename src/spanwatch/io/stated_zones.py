@@ -1,6 +1,7 @@
 """A time zone that a table states outside its times: in their heading, or in a column of its own."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import tzinfo
 
@@ -36,8 +37,9 @@ def is_zone_heading(heading: str) -> bool:
 
 def zone_in_cell(text: str) -> tzinfo | None:
     """CET, Europe/Berlin, +01:00 or a number of hours. Anything else, even CET/CEST, is ambiguous."""
-    if not (text := text.strip()):
+    if not (text := unicodedata.normalize("NFKC", text).strip(" .")):
         return None
+    text = text if "/" in text or " " in text else text.upper()
     if not re.fullmatch(zone_names.NAME, text):
         with suppress(SettingError):
             hours = re.fullmatch(r"([+-]?)(1[0-4]|0?\d)(?:\.0)?", text)
