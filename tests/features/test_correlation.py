@@ -25,6 +25,13 @@ def test_every_batch_of_the_papers_windows_agrees():
     np.testing.assert_allclose(spectral_correlation(windows), [by_numpy(one) for one in windows], atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "u2", "f2", "f4", ">f4", ">f8"])
+def test_any_type_and_order_of_array_agrees(dtype):
+    window = np.random.default_rng(2).integers(0, 2000, (500, 3)).astype(dtype).T
+    window.flags.writeable = False
+    np.testing.assert_allclose(spectral_correlation(window), by_numpy(window.astype(float)), atol=1e-6)
+
+
 def test_gain_and_offset_change_nothing():
     window = np.random.default_rng(1).standard_normal((4, 1000))
     changed = window * np.array([[1e-15], [1e15], [1], [-3]]) + np.array([[0], [0], [1e8], [9.81]])

@@ -25,7 +25,7 @@ def spectral_correlation(
     """
     from scipy.fft import rfft
 
-    from spanwatch.features.correlation_kernel import correlate
+    from spanwatch.features.correlation_kernel import correlate, level
 
     check_spectrum(spectrum)
     values = np.asarray(windows)
@@ -42,12 +42,8 @@ def spectral_correlation(
     step = max(1, round(_BATCH_SAMPLES / (channels * samples)))
     levelled = np.empty((min(step, len(stack)), channels, samples), np.float32)
     for start in range(0, len(stack), step):
-        batch = stack[start : start + step]
-        # Taking the first sample off before rounding keeps a large offset from costing any precision.
-        with np.errstate(invalid="ignore"):
-            np.subtract(
-                batch, batch[..., :1], out=levelled[: len(batch)], dtype=np.result_type(batch, np.float32)
-            )
+        batch = np.ascontiguousarray(stack[start : start + step], "f4" if values.dtype == "f4" else "f8")
+        level(batch, levelled)
         spectra = rfft(levelled[: len(batch)])
         spectra[..., 0] = 0  # This removes the mean.
         parts = spectra.view(np.float32)

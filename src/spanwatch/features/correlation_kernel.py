@@ -1,4 +1,4 @@
-"""From complex spectra to Pearson's coefficients, while a window is still in the cache."""
+"""The loops before and after the transform, which work while a window is still in the cache."""
 
 import numpy as np
 
@@ -6,6 +6,17 @@ from spanwatch.compiled import kernel, unsigned
 
 # Single-precision sums run over this many lines, and are then added in double precision.
 _RUN = 1024
+
+
+@kernel
+def level(windows: np.ndarray, out: np.ndarray) -> None:
+    """Takes each first sample off before rounding into `out`, so that a large offset costs no precision."""
+    for window in range(len(windows)):
+        for channel in range(windows.shape[1]):
+            values, into = windows[window, channel], out[window, channel]
+            first = values[0]
+            for index in range(unsigned(len(values))):
+                into[index] = values[index] - first
 
 
 @kernel
