@@ -103,3 +103,11 @@ def test_seconds_into_a_recording_are_not_its_time(tmp_path):
     tables(tmp_path, "time", "")
     (tmp_path / "manifest.csv").write_text("file,start_time\nrun.csv,12.5\n")
     assert gather(tmp_path / "manifest.csv")[0].time is None
+
+
+@pytest.mark.parametrize("name", ["Tz", "TZ1"])
+def test_a_sensor_named_like_a_zone_stays_a_channel(tmp_path, name):
+    rows = [f"{LOCAL + timedelta(seconds=k)},{np.sin(k):.3f},{np.cos(k):.3f}\n" for k in range(40)]
+    (tmp_path / "run.csv").write_text(f"time,Fz,{name}\n" + "".join(rows))
+    recording = read(tmp_path / "run.csv")
+    assert (recording.channels, recording.start, recording.notes) == (("Fz", name), LOCAL, ())

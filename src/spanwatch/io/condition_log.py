@@ -14,7 +14,6 @@ from spanwatch.errors import InputError
 from spanwatch.io.failures import blamed_on
 from spanwatch.io.formats.tabular import table_in
 from spanwatch.io.reading import is_frame
-from spanwatch.io.stated_zones import is_zone_heading
 from spanwatch.io.tables.cells import seconds
 from spanwatch.io.tables.columns import Column, parse_rows, sift
 from spanwatch.io.tables.layout import Row
@@ -74,7 +73,7 @@ def read_log(source: Any, *, column: str | None = None, timezone: str | None = N
                 f"{name} has no column of dates; give each reading a time like 2024-03-31 14:30."
             )
         # Zones are text, so a log with a column of them is read row by row.
-        has_zones = any(is_zone_heading(column.name) for column in table.columns)
+        has_zones = any(column.holds_zones for column in table.columns)
         rows = sift(table.rows(), table.columns)[0] if has_zones else None
         read = partial(_readings, table, rows, chosen)
         times, values = _either_order(read, base, name) if base.is_ambiguous else read(base)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from spanwatch.io.stated_zones import is_zone_heading
 from spanwatch.io.tables.cells import VALUES, Kind, kind_of, number, seconds, text_of
 from spanwatch.io.tables.layout import Row
 from spanwatch.io.tables.suffixes import Suffix, bare
@@ -54,6 +55,13 @@ class Column:
     @property
     def states_rate(self) -> bool:
         return bool(_RATE.fullmatch(" ".join(words(self.name))) and len(set(self.opening.tolist())) == 1)
+
+    @property
+    def holds_zones(self) -> bool:
+        """Tz may also be a sensor, whose values vary where a zone has at most a winter and a summer."""
+        return is_zone_heading(self.name) and (
+            self.kind != "number" or len(set(self.opening[np.isfinite(self.opening)].tolist())) <= 2
+        )
 
     def value(self, cell: Any) -> float | None:
         if self.suffix:

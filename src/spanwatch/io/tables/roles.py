@@ -13,7 +13,6 @@ from spanwatch.dsp import median
 from spanwatch.errors import InputError
 from spanwatch.io import limits
 from spanwatch.io.axis import is_ramp, is_time_name, suggests_time
-from spanwatch.io.stated_zones import is_zone_heading
 from spanwatch.io.tables.cells import Kind, decimal_mark, kind_of, number, text_of
 from spanwatch.io.tables.columns import Column, Role, parse_rows
 from spanwatch.io.tables.layout import Layout
@@ -145,7 +144,7 @@ def _row_names(layout: Layout, kind: Kind) -> bool:
 
 def _role(column: Column, columns: Sequence[Column]) -> Role:
     """A name alone seldom decides: the opening values must bear it out."""
-    if is_zone_heading(column.name):
+    if column.holds_zones:
         return "status"
     if column.kind != "number":
         is_spare = not column.name or _names_a_status(column) or _is_labview_time(column)

@@ -8,7 +8,7 @@ import numpy as np
 
 from spanwatch.io import zone_names
 from spanwatch.io.axis import Axis, axis_of
-from spanwatch.io.stated_zones import is_zone_heading, zone_in_cell, zone_in_heading
+from spanwatch.io.stated_zones import zone_in_cell, zone_in_heading
 from spanwatch.io.tables.cells import text_of
 from spanwatch.io.tables.columns import Column
 from spanwatch.io.tables.layout import Row
@@ -91,7 +91,7 @@ def epoch_of(columns: Sequence[Column]) -> datetime:
 def stated_zones(base: Timebase, columns: Sequence[Column], rows: Sequence[Row]) -> list[tzinfo | None]:
     """The zone of each row, from the times' heading or else from a column of zones."""
     headed = zone_in_heading(" ".join(f"{c.name} {c.unit or ''}" for c in base.columns))
-    index = next((column.index for column in columns if is_zone_heading(column.name)), None)
+    index = next((column.index for column in columns if column.holds_zones), None)
     if headed or index is None:
         return [headed] * len(rows)
     cells = [text_of(row[index]) if index < len(row) else "" for row in rows]
